@@ -1,0 +1,114 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/procfs"
+	"github.com/shirou/gopsutil/v3/common"
+	"github.com/shirou/gopsutil/v3/disk"
+)
+
+// mount is a filesystem to be read, as mountinfo describes it.
+type mount struct {
+	path, point, device, kind string
+	// named says that the configuration asked for it.
+	named bool
+	// readOnly is the superblock's flag. A sandbox changes only mountedWritable.
+	readOnly, mountedWritable bool
+}
+
+// isLocal tells the filesystems that fill up and live on this host's disks.
+// squashfs and its kind are always full, and tmpfs counts as memory.
+func isLocal(m mount) bool {
+	switch m.kind {
+	case "ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "jfs", "reiserfs", "nilfs2",
+		"vfat", "exfat", "ntfs", "ntfs3", "fuseblk", "ubifs", "jffs2", "simfs":
+		return true
+	case "overlay":
+		return m.point == "/"
+	}
+	return false
+}
+
+// listMounts returns the named paths, then one mount point for each other local filesystem.
+func (p *Prober) listMounts() ([]mount, error) {
+	visible, err := p.readMountinfo()
+	if err != nil && len(p.config.Disks) == 0 {
+		return nil, absentIfMissing(err)
+	}
+	var list []mount
+	taken := map[string]bool{"": true}
+	for _, path := range p.config.IgnoredDisks {
+		taken[visible[path].device] = true
+	}
+	for _, path := range p.config.Disks {
+		point := path
+		for visible[point].point == "" && point != filepath.Dir(point) {
+			point = filepath.Dir(point)
+		}
+		m := visible[point]
+		m.path, m.named = path, true
+		// A path below a mount point may be a link to another disk, and must
+		// not stand in for the one that it seems to be on.
+		taken[m.device] = taken[m.device] || point == path
+		list = append(list, m)
+	}
+	shortestFirst := func(a, b mount) int { return cmp.Or(len(a.point)-len(b.point), cmp.Compare(a.point, b.point)) }
+	for _, m := range slices.SortedFunc(maps.Values(visible), shortestFirst) {
+		if isLocal(m) && !taken[m.device] {
+			taken[m.device] = true
+			list = append(list, m)
+		}
+	}
+	if p.live {
+		return list, err
+	}
+	return list, nil
+}
+
+// readMountinfo returns the topmost mount at each mount point.
+func (p *Prober) readMountinfo() (map[string]mount, error) {
+	proc, err := p.proc()
+	if err != nil {
+		return nil, err
+	}
+	var infos []*procfs.MountInfo
+	if p.live && p.config.Root != "/" {
+		infos, err = proc.GetProcMounts(1) // the host's mounts, not our container's
+	} else {
+		infos, err = proc.GetMounts()
+	}
+	unescape := func(point string) string {
+		if !strings.Contains(point, `\`) {
+			return point
+		}
+		return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(point)
+	}
+	visible := make(map[string]mount, len(infos))
+	for _, info := range infos {
+		point := unescape(info.MountPoint)
+		_, readOnly := info.SuperOptions["ro"]
+		_, emergency := info.SuperOptions["emergency_ro"] // ext4 after an error, since Linux 6.15
+		_, writable := info.Options["rw"]
+		visible[point] = mount{
+			path: point, point: point, device: info.MajorMinorVer, kind: info.FSType,
+			readOnly: readOnly || emergency, mountedWritable: writable,
+		}
+	}
+	return visible, err
+}
+
+// writableForInit asks how process 1 has a path mounted. It is outside our
+// sandbox, so it tells a disk that failed from one that was mounted read-only.
+func (p *Prober) writableForInit(point string) bool {
+	env := common.EnvMap{common.HostProcEnvKey: p.path("proc")}
+	partitions, _ := disk.PartitionsWithContext(context.WithValue(context.Background(), common.EnvKey, env), true)
+	return slices.ContainsFunc(partitions, func(partition disk.PartitionStat) bool {
+		return partition.Mountpoint == point && slices.Contains(partition.Opts, "rw")
+	})
+}
