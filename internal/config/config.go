@@ -1,0 +1,98 @@
+// Package config reads the agent's TOML file into the settings that the other
+// packages take. It reports every mistake at once, each with its place and its fix.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"headroom/internal/health"
+	"headroom/probe"
+)
+
+// DefaultPath is read, if it exists, when no file is named.
+const DefaultPath = "/etc/headroom/agent.toml"
+
+// Config is the whole configuration, with every default filled in.
+type Config struct {
+	// Path is the file that was read, or "" if there was none.
+	Path                 string
+	StateDir, RuntimeDir string
+	// SampleInterval is the longest gap between samples.
+	SampleInterval time.Duration
+	// Sustain is the default for each check, and the longest freeze that is no incident.
+	Sustain   time.Duration
+	Probe     probe.Config
+	Health    health.Config
+	Heartbeat Heartbeat
+}
+
+// sections each read their part of the file, in this order, and set its defaults.
+var sections = []func(*table, *Config){
+	readDirectories,
+	readHost,
+	readChecks,
+	readDisks,
+	readHeartbeat,
+}
+
+// Secrets says whether files that hold secrets are read. Commands that send
+// nothing leave them alone, and so work for a user who may not read them.
+type Secrets bool
+
+// The values of Secrets.
+const (
+	WithSecrets    Secrets = true
+	WithoutSecrets Secrets = false
+)
+
+// Load reads the file at path. An empty path means DefaultPath, or the defaults
+// if that does not exist.
+func Load(path string, secrets Secrets) (*Config, error) {
+	name := cmp.Or(path, DefaultPath)
+	text, err := readSmallFile(name)
+	switch {
+	case path == "" && errors.Is(err, fs.ErrNotExist):
+		return Parse("", "", secrets)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("%w; run this with sudo, or name another file with --config", err)
+	case err != nil:
+		return nil, err
+	}
+	return Parse(name, text, secrets)
+}
+
+// Parse reads text as though it were the file at path.
+func Parse(path, text string, secrets Secrets) (*Config, error) {
+	c, _, err := parse(path, text, secrets)
+	return c, err
+}
+
+func parse(path, text string, secrets Secrets) (*Config, *table, error) {
+	root, err := newDocument(path, text, secrets)
+	if err != nil {
+		return nil, nil, err
+	}
+	c := &Config{Path: path}
+	for _, read := range sections {
+		read(root, c)
+	}
+	if err := root.finish(); err != nil {
+		return nil, root, err
+	}
+	return c, root, nil
+}
+
+func readHost(root *table, c *Config) {
+	host := root.table("host")
+	c.Probe.Root = host.path("root", "/")
+	if info, err := os.Stat(c.Probe.Root); err != nil || !info.IsDir() {
+		host.fail("root", "%q is not a directory; name the one that holds proc/ and sys/", c.Probe.Root)
+	}
+	c.SampleInterval = host.duration("sample_interval", 5*time.Second, 10*time.Millisecond, time.Minute)
+	c.Sustain = host.duration("sustain", 30*time.Second, 0, longestSustain)
+}
