@@ -6,6 +6,7 @@ package health
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"headroom/probe"
@@ -26,6 +27,9 @@ const (
 var stateNames = [...]string{"not_applicable", "ok", "warning", "unknown", "unhealthy"}
 
 func (s State) String() string { return stateNames[s] }
+
+// Words is the state's name in a sentence.
+func (s State) Words() string { return strings.ReplaceAll(s.String(), "_", " ") }
 
 // MarshalText writes the state's name.
 func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"headroom/internal/human"
+	"headroom/probe"
+)
+
+func captureCommand(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use:   "capture DIR",
+		Short: "Save the kernel's files, for replay",
+		Long:  "Save the kernel's files and each disk's figures in DIR, which must be new or empty.",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			cfg, err := c.load()
+			if err != nil {
+				return err
+			}
+			dir := args[0]
+			if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+				return fmt.Errorf("%s is not empty; name a new directory", dir)
+			}
+			files, err := probe.New(cfg.Probe).Capture()
+			if err != nil {
+				return err
+			}
+			for name, content := range files {
+				path := filepath.Join(dir, name)
+				if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+					return err
+				}
+				if err := os.WriteFile(path, content, 0o644); err != nil {
+					return err
+				}
+			}
+			fmt.Fprintf(c.out, "saved %d files in %s\n", len(files), human.Text(dir))
+			return nil
+		},
+	}
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"headroom/internal/health"
+	"headroom/probe"
+)
+
+const exitsAsPlugin = "Exits 0 if ok, 1 on a warning, 2 if unhealthy and 3 if unknown."
+
+func checkCommand(c *cli) *cobra.Command {
+	return c.reporting(&cobra.Command{
+		Use:         "check",
+		Short:       "Judge this host now",
+		Long:        "Judge this host from two readings a second apart. Needs no agent and sends nothing.\n" + exitsAsPlugin,
+		Args:        cobra.NoArgs,
+		Annotations: asPlugin,
+		RunE: func(*cobra.Command, []string) error {
+			cfg, err := c.load()
+			if err != nil {
+				return err
+			}
+			var judge health.Judge
+			prober := probe.New(cfg.Probe)
+			judge.Step(&cfg.Health, 0, prober.Sample())
+			time.Sleep(time.Second)
+			v := judge.Step(&cfg.Health, time.Second, prober.Sample())
+			return c.showAndExit(v.State.ExitCode(), v, func() { c.out.Verdict(v) })
+		},
+	})
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"headroom/internal/agent"
+	"headroom/internal/config"
+	"headroom/internal/control"
+	"headroom/internal/report"
+)
+
+// cli is what all subcommands share.
+type cli struct {
+	configPath string
+	json       bool
+	out        *report.Printer
+}
+
+func newCLI() *cli { return &cli{out: report.New(os.Stdout)} }
+
+// reporting gives a command the --json flag.
+func (c *cli) reporting(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&c.json, "json", false, "print JSON")
+	return cmd
+}
+
+// show prints value as JSON if that was asked for, and calls forPeople if not.
+func (c *cli) show(value any, forPeople func()) error {
+	if c.json {
+		return c.out.JSON(value)
+	}
+	forPeople()
+	return nil
+}
+
+// showAndExit is show for a command whose result sets its exit status.
+func (c *cli) showAndExit(status int, value any, forPeople func()) error {
+	if err := c.show(value, forPeople); err != nil {
+		return err
+	}
+	return exitStatus(status)
+}
+
+// load reads the configuration, but no file of secrets.
+func (c *cli) load() (*config.Config, error) { return config.Load(c.configPath, config.WithoutSecrets) }
+
+func (c *cli) loadWithSecrets() (*config.Config, error) {
+	return config.Load(c.configPath, config.WithSecrets)
+}
+
+// ask sends a command to the running agent. A user who has none of their own is
+// pointed at the service's, to learn which permission they lack.
+func (c *cli) ask(ctx context.Context, command string, args, result any) error {
+	cfg, err := c.load()
+	if err != nil {
+		return err
+	}
+	err = control.Client{Dir: cfg.RuntimeDir}.Call(ctx, command, args, result, nil)
+	if errors.Is(err, control.ErrNotRunning) && c.configPath == "" {
+		return control.Client{Dir: config.SystemRuntimeDir}.Call(ctx, command, args, result, nil)
+	}
+	return err
+}
+
+// askOrDo is ask, but with no agent running it does the work in this process.
+func (c *cli) askOrDo(ctx context.Context, command string, args, result any) error {
+	if err := c.ask(ctx, command, args, result); !errors.Is(err, control.ErrNotRunning) {
+		return err
+	}
+	cfg, err := c.loadWithSecrets()
+	if err != nil {
+		return err
+	}
+	return agent.Standalone(ctx, cfg, func(local control.Caller) error { return local.Call(ctx, command, args, result, nil) })
+}

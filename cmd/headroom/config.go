@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"headroom/internal/agent"
+	"headroom/internal/human"
+)
+
+func configCommand(c *cli) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "config", Short: "Work with the configuration", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(c.reporting(&cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Validate the configuration, and print the settings that the receiver needs",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				c.configPath = args[0]
+			}
+			return c.checkConfig()
+		},
+	}))
+	return cmd
+}
+
+// configReport is the JSON of "config check".
+type configReport struct {
+	Valid         bool    `json:"valid"`
+	Errors        string  `json:"errors,omitempty"`
+	Provider      string  `json:"provider,omitempty"`
+	PeriodSeconds float64 `json:"period_seconds,omitempty"`
+	GraceSeconds  float64 `json:"grace_seconds,omitempty"`
+	Advice        string  `json:"advice,omitempty"`
+}
+
+func (c *cli) checkConfig() error {
+	cfg, err := c.loadWithSecrets()
+	if err != nil {
+		_ = c.show(configReport{Errors: err.Error()}, func() {}) // err is the one to return
+		return err
+	}
+	r := configReport{Valid: true, Advice: agent.NobodyAlerted}
+	if client := cfg.Heartbeat.Client(); client != nil {
+		plan := client.Plan(cfg.Heartbeat.Timing)
+		r.Provider, r.PeriodSeconds, r.GraceSeconds = string(plan.Provider), plan.Period.Seconds(), plan.Grace.Seconds()
+		r.Advice = fmt.Sprintf("pings go to %s (%s); %s", client.Host(), plan.Provider, plan)
+	}
+	return c.show(r, func() {
+		fmt.Fprintf(c.out, "%s is valid\n%s\n", human.Text(cmp.Or(cfg.Path, "the default configuration")), human.Text(r.Advice))
+	})
+}

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"headroom/internal/agent"
+)
+
+// The live heap is well under a megabyte, and Go would let garbage grow to four.
+const gcPercent = 25
+
+// mostProcs is one for the cache and one for the rest. Each costs memory of its own.
+const mostProcs = 2
+
+func runCommand(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use:   "run",
+		Short: "Run the agent",
+		Long:  "Run the agent in the foreground. SIGHUP reloads the configuration; SIGTERM and Ctrl-C stop it.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			debug.SetGCPercent(gcPercent)
+			runtime.GOMAXPROCS(min(runtime.NumCPU(), mostProcs))
+			signal.Ignore(syscall.SIGPIPE) // a log that nobody reads must not end the agent
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
+			cfg, err := c.loadWithSecrets()
+			if err != nil {
+				return err
+			}
+			return agent.Run(cmd.Context(), cfg, agent.Options{
+				Version: currentVersion(), Log: os.Stderr, Reload: hangups, Load: c.loadWithSecrets,
+			})
+		},
+	}
+}

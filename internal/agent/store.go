@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"headroom/internal/atomicfile"
+	"headroom/internal/config"
+)
+
+// store writes the state from a goroutine of its own, so that a slow disk
+// delays no sample. While the state directory refuses writes, the state goes to
+// the runtime directory, where it survives all but a reboot.
+type store struct {
+	path, spare string
+	log         *logger
+	waiting     chan pendingState
+	done        chan struct{}
+	failing     bool
+}
+
+type pendingState struct {
+	state   state
+	written chan struct{}
+}
+
+func newStore(c *config.Config, log *logger) *store {
+	s := &store{
+		path: filepath.Join(c.StateDir, "state.json"), spare: filepath.Join(c.RuntimeDir, "state.spare.json"),
+		log: log, waiting: make(chan pendingState, 1), done: make(chan struct{}),
+	}
+	go func() {
+		defer close(s.done)
+		for next := range s.waiting {
+			s.write(next.state)
+			close(next.written)
+		}
+	}()
+	return s
+}
+
+// load returns the latest state. It sets aside a file that it cannot use.
+func (s *store) load() (saved state, err error) {
+	path := s.spare
+	text, err := os.ReadFile(path)
+	if err != nil {
+		path = s.path
+		text, err = os.ReadFile(path)
+	}
+	if errors.Is(err, syscall.ENOTDIR) {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return saved, err
+	}
+	if err = json.Unmarshal(text, &saved); err == nil && saved.Version != stateVersion {
+		err = fmt.Errorf("this release cannot read version %d", saved.Version)
+	}
+	if err != nil {
+		_ = os.Rename(path, path+".unreadable") // the error below stands either way
+		return saved, fmt.Errorf("%s: %w", path, err)
+	}
+	return saved, nil
+}
+
+// save queues a state in place of any that still waits.
+func (s *store) save(latest state) <-chan struct{} {
+	next := pendingState{latest, make(chan struct{})}
+	select {
+	case superseded := <-s.waiting:
+		next.written = superseded.written
+	default:
+	}
+	s.waiting <- next
+	return next.written
+}
+
+func (s *store) write(latest state) {
+	text, err := json.Marshal(latest)
+	if err == nil {
+		err = atomicfile.Write(s.path, text, 0o600)
+	}
+	switch {
+	case err == nil && s.failing:
+		s.log.printf("the state is being saved again")
+	case err != nil && !s.failing:
+		s.log.printf("cannot save the state, so a reboot would forget any owed silence; monitoring goes on: %v", err)
+	}
+	if s.failing = err != nil; !s.failing || atomicfile.Write(s.spare, text, 0o600) != nil {
+		_ = os.Remove(s.spare) // an old spare must not outrank the file
+	}
+}
+
+func (s *store) close() {
+	close(s.waiting)
+	await(s.done, exitPatience)
+}

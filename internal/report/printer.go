@@ -1,0 +1,99 @@
+// Package report lays out results for people. It knows nothing of how they
+// were obtained.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"headroom/internal/health"
+	"headroom/internal/human"
+)
+
+// Color is a terminal's code for a text attribute.
+type Color string
+
+// The colours in use.
+const (
+	Plain  Color = ""
+	Bold   Color = "1"
+	Dim    Color = "2"
+	Red    Color = "31"
+	Green  Color = "32"
+	Yellow Color = "33"
+	Blue   Color = "34"
+	Purple Color = "35"
+	Cyan   Color = "36"
+)
+
+// labelWidth fits the longest name of a check.
+const labelWidth = 15
+
+// Printer writes to a terminal, a file or a pipe.
+type Printer struct {
+	io.Writer
+	Color bool
+	// Width is where lines wrap. Zero, off a terminal, keeps each on one line for grep.
+	Width int
+}
+
+// New returns a Printer that colours and wraps only on a terminal.
+func New(w io.Writer) *Printer {
+	p := &Printer{Writer: w}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		p.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		p.Width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return p
+}
+
+// JSON writes a value for scripts.
+func (p *Printer) JSON(value any) error {
+	encoder := json.NewEncoder(p)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// Paint colours text, if the output takes colour.
+func (p *Printer) Paint(c Color, text string) string {
+	if !p.Color || c == Plain || text == "" {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+}
+
+// StateColor is the colour that goes with a state.
+func StateColor(s health.State) Color {
+	return [...]Color{health.NotApplicable: Dim, health.OK: Green, health.Warning: Yellow, health.Unknown: Purple, health.Unhealthy: Red}[s]
+}
+
+// Row writes a label and its text, aligned with other rows. Outside text is safe in both.
+func (p *Printer) Row(label string, c Color, format string, args ...any) {
+	fmt.Fprintf(p, "%-*s", labelWidth, human.Text(label)+" ")
+	p.wrap(labelWidth, c, fmt.Sprintf(format, args...))
+}
+
+// wrap finishes a line of which indent columns are used, and indents what spills over.
+func (p *Printer) wrap(indent int, c Color, text string) {
+	const narrowest = 20
+	text = human.Text(text)
+	if room := p.Width - indent; room >= narrowest {
+		line := ""
+		for word := range strings.SplitSeq(text, " ") {
+			if line != "" && utf8.RuneCountInString(line+word) > room {
+				fmt.Fprintf(p, "%s\n%*s", p.Paint(c, strings.TrimSuffix(line, " ")), indent, "")
+				line = ""
+			}
+			line += word + " "
+		}
+		text = strings.TrimSuffix(line, " ")
+	}
+	fmt.Fprintln(p, p.Paint(c, text))
+}
