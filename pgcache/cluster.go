@@ -1,0 +1,96 @@
+package pgcache
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// DefaultMemoryWait is how long a prewarm waits for memory unless told otherwise.
+const DefaultMemoryWait = 30 * time.Second
+
+// Config says how to reach a server and how much of the host it may take.
+type Config struct {
+	// DSN is a libpq connection string or URL, completed by the PG* variables
+	// and the service and password files. Its database, postgres by default, is
+	// the only one that a connection is ever left open to.
+	DSN string
+	// Room returns how many more bytes of the host's memory a prewarm may take
+	// at this moment. Nil sets no limit.
+	Room func() (int64, error)
+	// MemoryWait bounds the time that one prewarm spends waiting for Room.
+	// Zero means DefaultMemoryWait.
+	MemoryWait time.Duration
+}
+
+// Cluster is one PostgreSQL server with all its databases. It holds no
+// connection between calls, and is safe for concurrent use.
+type Cluster struct {
+	config Config
+}
+
+// New checks config. It does not connect.
+func New(config Config) (*Cluster, error) {
+	if _, err := parseDSN(config.DSN, ""); err != nil {
+		return nil, err
+	}
+	if config.MemoryWait == 0 {
+		config.MemoryWait = DefaultMemoryWait
+	}
+	return &Cluster{config}, nil
+}
+
+// parseDSN resolves dsn for the named database, or for its own if that is
+// empty. Parsing once for each connection lets the password file differ between
+// databases, and change while we run.
+func parseDSN(dsn, database string) (*pgconn.Config, error) {
+	dsn = strings.TrimSpace(dsn)
+	if database != "" {
+		dsn = withDatabase(dsn, database)
+	}
+	config, err := pgconn.ParseConfig(dsn)
+	if err != nil {
+		return nil, withoutSecrets(err)
+	}
+	if config.Database == "" {
+		return parseDSN(dsn, "postgres")
+	}
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "headroom"
+	}
+	return config, nil
+}
+
+// withDatabase relies on the last of two settings winning, as it does in libpq.
+func withDatabase(dsn, database string) string {
+	if !strings.HasPrefix(dsn, "postgres://") && !strings.HasPrefix(dsn, "postgresql://") {
+		if strings.HasSuffix(dsn, "=") && strings.Count(dsn[strings.LastIndexByte(dsn, ' ')+1:], "=") == 1 {
+			dsn += "''" // an empty last value would swallow the next setting
+		}
+		return dsn + " dbname='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(database) + "'"
+	}
+	separator := "?"
+	if dsn = strings.TrimRight(dsn, "?&"); strings.Contains(dsn, "?") {
+		separator = "&"
+	}
+	return dsn + separator + "dbname=" + strings.ReplaceAll(url.QueryEscape(database), "+", "%20")
+}
+
+// withoutSecrets keeps the cause of a parse error and drops the parts that
+// quote the string, which pgconn can redact only when it is well formed.
+func withoutSecrets(err error) error {
+	cause := "it is malformed"
+	if parse, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		parse.ConnString = ""
+		cause, _, _ = strings.Cut(strings.TrimPrefix(parse.Error(), "cannot parse ``: "), " (")
+	}
+	if path, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("connection string: %s: %w", cause, path)
+	}
+	return fmt.Errorf(`connection string: %s; write it like "host=/run/postgresql dbname=postgres"`, cause)
+}

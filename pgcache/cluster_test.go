@@ -1,0 +1,53 @@
+package pgcache
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestEveryFormOfConnectionStringReachesOtherDatabases(t *testing.T) {
+	const name = `it's a "naïve" \ a+b&c=d?%`
+	dir := t.TempDir()
+	for variable, content := range map[string]string{
+		"PGSERVICEFILE": "[own]\nhost=db.invalid\nuser=me\ndbname=postgres\n",
+		"PGPASSFILE":    "db.invalid:*:postgres:me:first\ndb.invalid:*:*:me:second\n",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, variable), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv(variable, filepath.Join(dir, variable))
+	}
+	t.Setenv("PGDATABASE", "")
+	t.Setenv("PGPASSWORD", "")
+	for _, dsn := range []string{
+		"host=db.invalid user=me",
+		" host = db.invalid user='me' dbname=postgres\r\n",
+		"host=db.invalid user=me options=",
+		"postgres://me@db.invalid",
+		"postgresql://me@db.invalid/postgres?sslmode=disable",
+		"postgresql:///?host=db.invalid&user=me&dbname=postgres&",
+		"service=own",
+	} {
+		for database, want := range map[string][2]string{"": {"postgres", "first"}, name: {name, "second"}} {
+			config, err := parseDSN(dsn, database)
+			if err != nil {
+				t.Errorf("%q: %v", dsn, err)
+			} else if got := [2]string{config.Database, config.Password}; got != want {
+				t.Errorf("%q: got %q, want %q", dsn, got, want)
+			}
+		}
+	}
+}
+
+func TestABadConnectionStringKeepsItsSecret(t *testing.T) {
+	for _, dsn := range []string{
+		"password=my hunter2", "password='hunter2", "password=hunter2 port=x", "hunter2",
+		"postgres://me:hunter2%@db.invalid", "postgres://me:a/hunter2@db.invalid:x/", "password=hunter2 sslmode=sure host=db.invalid",
+	} {
+		if _, err := New(Config{DSN: dsn}); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: %v", dsn, err)
+		}
+	}
+}

@@ -1,0 +1,200 @@
+package pgcache
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"headroom/internal/atomicfile"
+	"headroom/internal/human"
+)
+
+const (
+	// Generations is how many snapshots of a cluster a Store keeps.
+	Generations = 3
+	// maxFileSize is enough for a scattered pool of 512 GiB.
+	maxFileSize = 256 << 20
+	fileName    = "%010d-%016x.snapshot" // sequence number, system identifier
+
+	// After a restart, a pool replaces the snapshot from before once it has this
+	// share of that one's blocks and of its hot blocks. Restored blocks start at
+	// usage count 1, so only the workload can satisfy the second.
+	warmShare    = 0.9
+	warmHotShare = 0.5
+	// A pool that is still smaller after this long has a smaller working set.
+	longestWarmUp = 24 * time.Hour
+)
+
+var (
+	// ErrNoSnapshot reports a cluster with no usable snapshot.
+	ErrNoSnapshot = errors.New("there is no snapshot of this cluster")
+	// ErrCold reports a snapshot that was withheld to keep a better one.
+	ErrCold = errors.New("the pool is still warming")
+)
+
+// Store keeps snapshots in a directory of its own. It needs a single writer.
+type Store struct {
+	Dir string
+}
+
+// Summary describes a stored snapshot.
+type Summary struct {
+	Path     string    `json:"path"`
+	FileSize int64     `json:"file_size"`
+	Pool     Pool      `json:"pool"`
+	Taken    time.Time `json:"taken"`
+	Counts   Histogram `json:"counts"`
+	// Damaged says what is wrong with each newer file that was passed over.
+	Damaged []string `json:"damaged,omitempty"`
+}
+
+type storedFile struct {
+	path               string
+	sequence, systemID uint64
+}
+
+// list returns the files newest first, by sequence, since clocks step.
+func (st Store) list() ([]storedFile, error) {
+	entries, err := os.ReadDir(st.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var files []storedFile
+	for _, entry := range slices.Backward(entries) {
+		file := storedFile{path: filepath.Join(st.Dir, entry.Name())}
+		_, err := fmt.Sscanf(entry.Name(), fileName, &file.sequence, &file.systemID)
+		if err == nil && entry.Name() == fmt.Sprintf(fileName, file.sequence, file.systemID) {
+			files = append(files, file)
+		}
+	}
+	return files, nil
+}
+
+// Latest returns a cluster's newest snapshot that is whole.
+func (st Store) Latest(systemID uint64) (*Snapshot, Summary, error) {
+	files, err := st.list()
+	if err != nil {
+		return nil, Summary{}, err
+	}
+	var damaged []string
+	for _, file := range files {
+		if file.systemID != systemID {
+			continue
+		}
+		snapshot, size, err := file.read()
+		if err == nil {
+			return snapshot, Summary{file.path, size, snapshot.Pool, snapshot.Taken, snapshot.Counts(), damaged}, nil
+		}
+		if errors.Is(err, fs.ErrPermission) {
+			return nil, Summary{}, err
+		}
+		damaged = append(damaged, fmt.Sprintf("%s: %v", file.path, err))
+	}
+	return nil, Summary{}, fmt.Errorf("%w in %s", ErrNoSnapshot, strings.Join(append([]string{st.Dir}, damaged...), "; "))
+}
+
+func (f storedFile) read() (*Snapshot, int64, error) {
+	info, err := os.Stat(f.path)
+	if err != nil {
+		return nil, 0, err
+	}
+	if info.Size() > maxFileSize || !info.Mode().IsRegular() {
+		return nil, 0, errDamaged
+	}
+	data, err := os.ReadFile(f.path)
+	if err != nil {
+		return nil, 0, err
+	}
+	snapshot := new(Snapshot)
+	if err := snapshot.UnmarshalBinary(data); err != nil {
+		return nil, 0, err
+	}
+	if snapshot.Pool.SystemID != f.systemID {
+		return nil, 0, errors.New("the snapshot is of another cluster")
+	}
+	return snapshot, info.Size(), nil
+}
+
+// Save stores snapshot as its cluster's newest. Unless forced, it returns
+// ErrCold for a pool that has not recovered from a restart.
+func (st Store) Save(snapshot *Snapshot, force bool) (Summary, error) {
+	summary := Summary{Pool: snapshot.Pool, Taken: snapshot.Taken, Counts: snapshot.Counts()}
+	if !force {
+		_, previous, err := st.Latest(snapshot.Pool.SystemID)
+		if err == nil {
+			err = summary.mayReplace(previous)
+		}
+		if err != nil && !errors.Is(err, ErrNoSnapshot) {
+			return Summary{}, err
+		}
+	}
+	data, err := snapshot.MarshalBinary()
+	if err != nil {
+		return Summary{}, err
+	}
+	if len(data) > maxFileSize {
+		return Summary{}, fmt.Errorf("the snapshot would take %s, and the limit is %s", human.Bytes(len(data)), human.Bytes(maxFileSize))
+	}
+	files, err := st.list()
+	if err != nil {
+		return Summary{}, err
+	}
+	sequence := uint64(1)
+	if len(files) > 0 {
+		sequence += files[0].sequence
+	}
+	name := fmt.Sprintf(fileName, sequence, snapshot.Pool.SystemID)
+	if err := st.write(name, data); err != nil {
+		return Summary{}, err
+	}
+	summary.Path, summary.FileSize = filepath.Join(st.Dir, name), int64(len(data))
+	return summary, prune(files, snapshot.Pool.SystemID)
+}
+
+func (st Store) write(name string, data []byte) error {
+	if err := os.MkdirAll(st.Dir, 0o750); err != nil {
+		return err
+	}
+	dir, err := os.Open(st.Dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := atomicfile.Adopt(dir); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(st.Dir, name), data, 0o640)
+}
+
+// prune makes way for one new file. It keeps as many again of other clusters,
+// so that pointing at the wrong server for a while loses nothing.
+func prune(older []storedFile, systemID uint64) (err error) {
+	room := map[bool]int{true: Generations - 1, false: Generations}
+	for _, file := range older {
+		own := file.systemID == systemID
+		if room[own]--; room[own] < 0 {
+			err = errors.Join(err, os.Remove(file.path))
+		}
+	}
+	return err
+}
+
+func (s Summary) mayReplace(previous Summary) error {
+	if s.Pool.Same(previous.Pool) || s.Taken.Sub(s.Pool.Started) >= longestWarmUp {
+		return nil
+	}
+	// A pool that was resized is held to the same proportions.
+	scale := min(1, float64(s.Pool.Buffers)/float64(max(1, previous.Counts.Total())))
+	blocks := int64(warmShare * scale * float64(previous.Counts.Total()))
+	hot := int64(warmHotShare * scale * float64(previous.Counts.AtLeast(HotUsage)))
+	if s.Counts.Total() >= blocks && s.Counts.AtLeast(HotUsage) >= hot {
+		return nil
+	}
+	return fmt.Errorf("%w: it holds %d blocks, %d of them hot, and needs %d and %d to replace the snapshot from before the restart",
+		ErrCold, s.Counts.Total(), s.Counts.AtLeast(HotUsage), blocks, hot)
+}

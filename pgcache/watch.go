@@ -1,0 +1,192 @@
+package pgcache
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+const (
+	// Window is the span over which a Keeper measures activity.
+	Window = time.Minute
+	// PollInterval is how often a Keeper reads the counters.
+	PollInterval = 10 * time.Second
+	// WarmUp is how long after a restart a pool says nothing about its workload.
+	WarmUp = 10 * time.Minute
+
+	// Counting buffers scans the pool, so it gets half a percent of the time at most.
+	usageRatio = 200
+	// Reconnection is tried every twentieth of the outage so far, within these
+	// bounds: a quick restart is seen at once, and a long one logs little.
+	fastestRetry = 25 * time.Millisecond
+	slowestRetry = 2 * time.Second
+)
+
+// KeeperConfig says what a Keeper does besides watching.
+type KeeperConfig struct {
+	Store Store
+	// Prewarm makes Run load the latest snapshot once after each restart.
+	Prewarm bool
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// Keeper follows one cluster and looks after its snapshots. Snapshot, Prewarm
+// and Status work whether or not Run is running. It is safe for concurrent use.
+type Keeper struct {
+	cluster *Cluster
+	config  KeeperConfig
+	turn    chan struct{}   // held for a snapshot or a prewarm
+	checked map[uint32]bool // databases whose set-up was checked; guarded by turn
+
+	mu    sync.Mutex // never held across I/O
+	state State
+}
+
+// State is what a Keeper last saw. What it points to is never changed.
+type State struct {
+	// Reading is the last that succeeded, and is zero before the first.
+	Reading Reading `json:"reading"`
+	// Error says why the last attempt failed, and is empty if it did not.
+	Error string `json:"error,omitempty"`
+	// NeedsSetup marks an Error from a server that answers.
+	NeedsSetup bool      `json:"needs_setup,omitempty"`
+	Usage      Usage     `json:"usage"`
+	Activity   *Activity `json:"activity,omitempty"` // nil until there are two comparable readings
+	Snapshot   *Summary  `json:"snapshot,omitempty"`
+	// SnapshotError says why the last snapshot was not stored.
+	SnapshotError string  `json:"snapshot_error,omitempty"`
+	Prewarm       *Report `json:"prewarm,omitempty"` // the running one, or else the last
+	Prewarming    bool    `json:"prewarming"`
+}
+
+// Fill is the fraction of the pool's buffers in use.
+func (s State) Fill() float64 {
+	return float64(s.Usage.Counts.Total()) / float64(max(1, s.Reading.Buffers))
+}
+
+// NewKeeper returns a Keeper of cluster.
+func NewKeeper(cluster *Cluster, config KeeperConfig) *Keeper {
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	return &Keeper{cluster: cluster, config: config, turn: make(chan struct{}, 1)}
+}
+
+// State returns at once, whatever the server is doing.
+func (k *Keeper) State() State {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.state
+}
+
+func (k *Keeper) update(change func(*State)) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	change(&k.state)
+}
+
+// Run follows the server until ctx ends. It holds one idle connection, whose
+// loss is the first sign of a restart.
+func (k *Keeper) Run(ctx context.Context) {
+	var (
+		workers sync.WaitGroup
+		pools   = make(chan Pool, 1)
+		lost    = time.Now()
+		logged  time.Time
+	)
+	defer workers.Wait()
+	workers.Go(func() { k.rewarmEach(ctx, pools) })
+	for {
+		readings, err := k.follow(ctx, pools)
+		if ctx.Err() != nil {
+			return
+		}
+		if readings > 0 {
+			lost, logged = time.Now(), time.Time{}
+		}
+		_, needsSetup := errors.AsType[*SetupError](err)
+		k.update(func(s *State) { s.Error, s.NeedsSetup, s.Activity = Describe(err), needsSetup, nil })
+		if time.Since(logged) > time.Hour {
+			logged = time.Now()
+			k.config.Logger.Warn("cannot read PostgreSQL", "error", Describe(err))
+		}
+		pause := min(max(time.Since(lost)/20, fastestRetry), slowestRetry)
+		if code := sqlState(err); needsSetup || code == codeNoAuthorization || code == codeBadPassword || code == codeNoDatabase {
+			pause = PollInterval // each try is a line in the server's log, and only a person can help
+		}
+		if !sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// follow reads the server over one connection until that fails.
+func (k *Keeper) follow(ctx context.Context, pools chan<- Pool) (readings int, err error) {
+	s, err := k.cluster.connect(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer s.close()
+	var (
+		window    window
+		usage     Usage
+		nextUsage time.Time
+	)
+	for ; ; readings++ {
+		readCtx, cancel := context.WithTimeout(ctx, connectTimeout)
+		reading, err := s.read(readCtx)
+		cancel()
+		if err != nil {
+			return readings, err
+		}
+		select {
+		case pools <- reading.Pool:
+		default: // a prewarm is running, and the next reading will try again
+		}
+		if now := time.Now(); !now.Before(nextUsage) {
+			if usage, err = s.usage(ctx); err != nil {
+				return readings, err
+			}
+			nextUsage = now.Add(usageRatio * time.Since(now))
+		}
+		activity := window.add(reading)
+		k.update(func(s *State) {
+			s.Reading, s.Usage, s.Activity, s.Error, s.NeedsSetup = reading, usage, activity, "", false
+		})
+		if err := s.idle(ctx, PollInterval); err != nil {
+			return readings + 1, err
+		}
+	}
+}
+
+// idle waits for d, and returns early if the server hangs up.
+func (s *session) idle(ctx context.Context, d time.Duration) error {
+	waitCtx, cancel := context.WithTimeout(ctx, d)
+	defer cancel()
+	if err := s.conn.WaitForNotification(waitCtx); waitCtx.Err() == nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// window holds the readings of the last Window, and the one before them.
+type window []Reading
+
+func (w *window) add(r Reading) *Activity {
+	if n := len(*w); n > 0 {
+		if _, continuous := r.Since((*w)[n-1]); !continuous {
+			*w = nil
+		}
+	}
+	*w = append(*w, r)
+	for len(*w) > 1 && r.Time.Sub((*w)[1].Time) >= Window {
+		*w = (*w)[1:]
+	}
+	if activity, ok := r.Since((*w)[0]); ok {
+		return &activity
+	}
+	return nil
+}
