@@ -1,0 +1,241 @@
+package keyspace
+
+import (
+	"fmt"
+
+	"headroom/cacheengine/internal/store"
+)
+
+// Kind is the type of a key's value.
+type Kind uint8
+
+// The kinds. A String with no metadata takes the least room.
+const (
+	String Kind = iota
+	Hash
+)
+
+// Record is a value with all that is kept beside it.
+type Record struct {
+	Kind     Kind
+	Meta     []byte // at most store.MaxMetaSize
+	Value    []byte
+	Deadline int64 // Unix milliseconds; 0 is none
+}
+
+// Entry is a handle on a key's value. It is valid until the transaction next
+// looks up a key or writes.
+type Entry struct {
+	stored store.Entry
+	tx     *Tx
+}
+
+// Kind returns the type of the value.
+func (e Entry) Kind() Kind { return Kind(e.stored.Kind()) }
+
+// Deadline returns when the entry expires, in Unix milliseconds, or 0.
+func (e Entry) Deadline() int64 {
+	if deadline := e.stored.Deadline(); deadline != 0 {
+		return deadline - e.tx.clock.skew
+	}
+	return 0
+}
+
+// Len returns the length of the value.
+func (e Entry) Len() int { return e.stored.Len() }
+
+// AppendValue appends the value to dst.
+func (e Entry) AppendValue(dst []byte) []byte { return e.stored.AppendValue(dst) }
+
+// AppendRange appends n bytes of the value, from offset on, or as many as it has.
+func (e Entry) AppendRange(dst []byte, offset, n int) []byte {
+	return e.stored.AppendRange(dst, offset, n)
+}
+
+// AppendMeta appends the metadata to dst.
+func (e Entry) AppendMeta(dst []byte) []byte { return e.stored.AppendMeta(dst) }
+
+// Key returns a string as a key, in scratch memory that is valid until the next
+// call of Key, Scan or Unlock. An overlong key is cut, and still overlong.
+func (tx *Tx) Key(key string) []byte {
+	tx.key = append(tx.key[:0], key[:min(len(key), store.MaxKeySize+1)]...)
+	return tx.key
+}
+
+// Prefetch speeds up coming lookups of up to 32 keys.
+func (tx *Tx) Prefetch(db int, keys [][]byte) { tx.store.Prefetch(store.Space(db), keys) }
+
+// Peek finds a key, and leaves no trace.
+func (tx *Tx) Peek(db int, key []byte) (Entry, bool) {
+	e, ok := tx.store.Find(store.Space(db), key)
+	return Entry{e, tx}, ok
+}
+
+// Touch finds a key and marks it as used.
+func (tx *Tx) Touch(db int, key []byte) (Entry, bool) {
+	e, ok := tx.store.Find(store.Space(db), key)
+	if ok {
+		e.Touch()
+	}
+	return Entry{e, tx}, ok
+}
+
+// Get finds a key, marks it as used, and counts a hit or a miss.
+func (tx *Tx) Get(db int, key []byte) (Entry, bool) {
+	e, ok := tx.Touch(db, key)
+	if ok {
+		tx.hits++
+	} else {
+		tx.misses++
+	}
+	return e, ok
+}
+
+// Set stores a string, as Put does.
+func (tx *Tx) Set(db int, key, value []byte, deadline int64) error {
+	return tx.put(db, key, &store.Record{Value: value, Deadline: deadline})
+}
+
+// Put replaces whatever a key holds. If the deadline has passed or the record is
+// refused, the key is deleted and nothing is evicted.
+func (tx *Tx) Put(db int, key []byte, rec Record) error {
+	return tx.put(db, key, &store.Record{Kind: uint8(rec.Kind), Meta: rec.Meta, Value: rec.Value, Deadline: rec.Deadline})
+}
+
+func (tx *Tx) put(db int, key []byte, rec *store.Record) error {
+	if err := tx.checkKey(key); err != nil {
+		return err
+	}
+	if len(rec.Value) > tx.MaxValueSize() {
+		return tx.refuse(db, key, len(rec.Value), tx.MaxValueSize())
+	}
+	if len(rec.Meta) > store.MaxMetaSize {
+		return tx.refuse(db, key, len(rec.Meta), store.MaxMetaSize)
+	}
+	var live bool
+	if rec.Deadline, live = tx.storeDeadline(rec.Deadline); !live {
+		tx.Delete(db, key)
+		return nil
+	}
+	if _, ok := tx.store.Put(store.Space(db), key, rec); !ok {
+		return ErrTooLarge
+	}
+	return nil
+}
+
+func (tx *Tx) checkKey(key []byte) error {
+	switch {
+	case tx.closed:
+		return ErrClosed
+	case len(key) > store.MaxKeySize:
+		tx.refused++
+		return ErrKeyTooLong
+	}
+	return nil
+}
+
+// refuse deletes the key, since its writer holds the old value to be out of date.
+func (tx *Tx) refuse(db int, key []byte, size, most int) error {
+	tx.Delete(db, key)
+	tx.refused++
+	return fmt.Errorf("%w: %d bytes, and the present limit allows %d", ErrTooLarge, size, most)
+}
+
+// Delete removes a key, and reports whether it was there.
+func (tx *Tx) Delete(db int, key []byte) bool {
+	e, ok := tx.store.Find(store.Space(db), key)
+	if ok {
+		tx.store.Delete(e)
+	}
+	return ok
+}
+
+// SetDeadline changes a key's deadline, and reports whether the key was there.
+// Zero removes the deadline, and one that has passed deletes the key.
+func (tx *Tx) SetDeadline(db int, key []byte, deadline int64) bool {
+	e, ok := tx.Touch(db, key)
+	if !ok {
+		return false
+	}
+	if deadline, live := tx.storeDeadline(deadline); live {
+		e.stored.SetDeadline(deadline)
+	} else {
+		tx.store.Delete(e.stored)
+	}
+	return true
+}
+
+// Rename moves a key's value and deadline, replacing the target.
+func (tx *Tx) Rename(db int, key []byte, toDB int, toKey []byte) (found bool, err error) {
+	return tx.transfer(db, key, toDB, toKey, true)
+}
+
+// Copy duplicates a key's value and deadline, replacing the target.
+func (tx *Tx) Copy(db int, key []byte, toDB int, toKey []byte) (found bool, err error) {
+	return tx.transfer(db, key, toDB, toKey, false)
+}
+
+func (tx *Tx) transfer(db int, key []byte, toDB int, toKey []byte, move bool) (found bool, err error) {
+	e, ok := tx.Touch(db, key)
+	if !ok || db == toDB && string(key) == string(toKey) {
+		return ok, nil
+	}
+	if err := tx.checkKey(toKey); err != nil {
+		return true, err
+	}
+	if e.Kind() == Hash {
+		if h := hashOf(e.stored); h.spread() {
+			return true, tx.transferSpreadHash(e.stored, h, toDB, toKey, move)
+		}
+	}
+	if e.Len() > tx.MaxValueSize() {
+		return true, tx.refuse(toDB, toKey, e.Len(), tx.MaxValueSize())
+	}
+	tx.buffers[0], tx.buffers[1] = e.AppendMeta(tx.buffers[0][:0]), e.AppendValue(tx.buffers[1][:0])
+	rec := Record{Kind: e.Kind(), Meta: tx.buffers[0], Value: tx.buffers[1], Deadline: e.Deadline()}
+	if move {
+		tx.store.Delete(e.stored)
+	}
+	return true, tx.Put(toDB, toKey, rec)
+}
+
+// Scan visits about count keys from a cursor, which starts as 0, and returns the
+// next cursor, or 0 at the end. A key that is present throughout is visited at
+// least once. visit must not keep the key or use the transaction.
+func (tx *Tx) Scan(db int, cursor uint64, count int, visit func(key []byte, kind Kind)) uint64 {
+	return tx.store.Scan(store.Space(db), cursor, count, func(e store.Entry) {
+		tx.key = e.AppendKey(tx.key[:0])
+		visit(tx.key, Kind(e.Kind()))
+	})
+}
+
+// RandomKey appends any of a database's keys to dst.
+func (tx *Tx) RandomKey(db int, dst []byte) ([]byte, bool) {
+	e, ok := tx.store.Random(store.Space(db))
+	if !ok {
+		return dst, false
+	}
+	return e.AppendKey(dst), true
+}
+
+// Len returns how many keys a database has, and how many of them have deadlines.
+// Both include expired keys that have yet to be reclaimed.
+func (tx *Tx) Len(db int) (keys, expiring int) { return tx.store.Len(store.Space(db)) }
+
+// Swap exchanges two databases.
+func (tx *Tx) Swap(a, b int) { tx.store.Swap(store.Space(a), store.Space(b)) }
+
+// Flush empties a database at once. Its memory is returned in the background.
+func (tx *Tx) Flush(db int) {
+	if keys, _ := tx.Len(db); keys > 0 && keys == tx.store.Entries() {
+		tx.FlushAll()
+	} else {
+		tx.store.Flush(store.Space(db))
+	}
+}
+
+// FlushAll empties every database.
+func (tx *Tx) FlushAll() {
+	tx.orphans = nil
+	tx.store.Clear()
+}

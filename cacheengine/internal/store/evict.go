@@ -1,0 +1,125 @@
+package store
+
+import (
+	"math/rand/v2"
+
+	"headroom/cacheengine/internal/slab"
+)
+
+// sweepsPerWrite bounds the pages that one write searches in vain for expired
+// entries before it evicts a live one. Upkeep searches the rest.
+const sweepsPerWrite = 32
+
+// allocate returns a slot for a record, with room for its pieces, or zero if
+// nothing more can be evicted. It does no more work than the record needs: while
+// the store is shrinking, the budget is its present size.
+func (s *Store) allocate(l *layout) slab.Ref {
+	sweeps := sweepsPerWrite
+	for s.heap.UsedPages()+s.pagesFor(l) > s.budget {
+		if s.reclaim(&sweeps) {
+			continue
+		}
+		victim := s.victim()
+		if victim == 0 {
+			return 0
+		}
+		s.noteEviction(victim)
+		s.detach(victim)
+		if !l.chained && s.heap.Class(victim.Page()) == l.class && s.heap.UsedPages() <= s.budget {
+			return victim // taking over its slot saves moving another into it
+		}
+		s.free(victim)
+	}
+	return s.heap.Alloc(l.class)
+}
+
+func (s *Store) pagesFor(l *layout) int {
+	pages := s.heap.PagesFor(l.class, 1)
+	if l.chained {
+		for i, n := range l.pieces {
+			pages += s.heap.PagesFor(pieceClass(i), int(n))
+		}
+	}
+	return pages
+}
+
+// reclaim removes something that nobody can read, and reports whether it did.
+func (s *Store) reclaim(sweeps *int) bool {
+	if s.drainFlushed() || s.hooks.Reclaim() {
+		return true
+	}
+	for ; *sweeps > 0 && s.expiryDue(); *sweeps-- {
+		if s.sweep() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Evict removes an entry and counts it as evicted.
+func (s *Store) Evict(e Entry) {
+	s.noteEviction(e.ref)
+	s.remove(e.ref)
+}
+
+func (s *Store) noteEviction(r slab.Ref) {
+	if s.expired(s.unsized(r).header()) {
+		s.Expirations++
+		return
+	}
+	s.Evictions++
+	s.hooks.Evicting(Entry{s, r})
+}
+
+// victim returns the worst of a sample of entries, or zero if there are none.
+func (s *Store) victim() slab.Ref {
+	if s.live == 0 || s.live == 1 && s.pinned != 0 {
+		return 0
+	}
+	for {
+		var worst slab.Ref
+		var worstScore uint32
+		for _, r := range s.sample(s.samples) {
+			if score := s.ranker.score(s.unsized(r).stamp()); r != s.pinned && (worst == 0 || score > worstScore) {
+				worst, worstScore = r, score
+			}
+		}
+		if worst != 0 {
+			return worst
+		}
+	}
+}
+
+// sample returns n evictable records, with repeats if the store is small. It
+// takes whole buckets, whose members are unrelated because the hash is seeded,
+// and picks them as inserts do, so that fuller buckets are picked more often.
+func (s *Store) sample(n int) []slab.Ref {
+	refs := s.refs[:0]
+	for len(refs) < n {
+		refs = s.appendRefs(refs, s.home(s.randomTable(), rand.Uint64()))
+	}
+	for len(refs) > n {
+		last := len(refs) - 1
+		refs[rand.IntN(len(refs))] = refs[last]
+		refs = refs[:last]
+	}
+	for _, r := range refs {
+		s.prefetch(r)
+	}
+	s.refs = refs
+	return refs
+}
+
+// randomTable picks an evictable table in proportion to its size.
+func (s *Store) randomTable() *table {
+	if t := s.spaces[0]; t.count == s.live {
+		return t
+	}
+	n := rand.IntN(s.live)
+	for _, t := range s.spaces[:Parts] {
+		if n -= t.count; n < 0 {
+			return t
+		}
+	}
+	panic("cache has miscounted its entries")
+}

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"math/bits"
+
+	"headroom/cacheengine/internal/slab"
+)
+
+const (
+	// MinMemory is the smallest limit.
+	MinMemory = 1 << 20
+	// MaxMemory is the largest limit: 16 GiB, all that a 32-bit reference
+	// reaches, or 1 GiB where addresses themselves have 32 bits.
+	MaxMemory int64 = 1 << (30 + 4*(bits.UintSize/64))
+
+	// indexPages is kept back from records, so that adding one to the index,
+	// which may take a segment and an overflow bucket, needs no eviction.
+	indexPages = 2
+	minPages   = 32
+	// keptPages stay resident when empty, to spare a busy store the system calls.
+	keptPages = 2
+
+	// One step of upkeep takes about 100 µs.
+	removalsPerStep = 200
+	sweepsPerStep   = 16
+	releasesPerStep = 32
+)
+
+// bookkeeping returns the size of the per-page tables, in whole pages.
+func bookkeeping(maxMemory int64) int64 {
+	size := maxMemory / slab.PageSize * (slab.PageOverhead + calendarBytesPerPage)
+	return (size/slab.PageSize + 1) * slab.PageSize
+}
+
+// Limit returns the bound on resident memory.
+func (s *Store) Limit() int64 { return s.limit }
+
+// SetLimit changes the bound, up to the size given to New. Upkeep removes any
+// excess. The bound stays above the store's fixed bookkeeping, 0.15% of that size.
+func (s *Store) SetLimit(limit int64) {
+	s.limit = max(limit, s.fixedBytes+minPages*slab.PageSize)
+	s.target = int((s.limit-s.fixedBytes)/slab.PageSize) - indexPages
+	s.budget = max(s.target, s.heap.UsedPages())
+	// Each class in use leaves half a page empty, so a small store uses fewer.
+	switch {
+	case s.limit < 2<<20:
+		s.granule = 32
+	case s.limit < 8<<20:
+		s.granule = 8
+	default:
+		s.granule = 1
+	}
+}
+
+// ResidentBytes returns the memory that the store holds.
+func (s *Store) ResidentBytes() int64 {
+	return s.fixedBytes + int64(s.heap.UsedPages()+s.heap.SparePages())*slab.PageSize
+}
+
+// UsedBytes returns the memory that records and index fill.
+func (s *Store) UsedBytes() int64 { return s.heap.SlotBytes() }
+
+// HasRoom reports whether size more bytes fit with no eviction.
+func (s *Store) HasRoom(size int64) bool {
+	return int64(s.target-s.heap.UsedPages()-1)*slab.PageSize >= size
+}
+
+// OverLimit reports whether the store has yet to shrink to its limit.
+func (s *Store) OverLimit() bool { return s.budget > s.target || s.ResidentBytes() > s.limit }
+
+// Untidy reports whether there is memory to give back, expiry aside.
+func (s *Store) Untidy() bool { return len(s.flushed) > 0 || s.heap.SparePages() > keptPages }
+
+// Upkeep does a short step of shrinking, flushing, expiring and returning memory,
+// and reports whether there is more to do.
+func (s *Store) Upkeep() (more bool) {
+	if s.heap.SparePages() > keptPages || s.ResidentBytes() > s.limit {
+		s.heap.Release(releasesPerStep)
+	}
+	sweeps := sweepsPerStep
+	before := s.heap.SlotBytes()
+	for work := 0; work < removalsPerStep && before-s.heap.SlotBytes() < releasesPerStep*slab.PageSize; work++ {
+		expirations := s.Expirations
+		if !s.reclaim(&sweeps) && (sweeps == 0 || !s.evictExcess()) {
+			more = sweeps == 0
+			break
+		}
+		work += int(s.Expirations - expirations)
+		more = true
+	}
+	s.budget = max(s.target, min(s.budget, s.heap.UsedPages()))
+	return more || s.Untidy() || s.OverLimit()
+}
+
+func (s *Store) evictExcess() bool {
+	if s.budget == s.target || s.heap.UsedPages() <= s.target {
+		return false
+	}
+	victim := s.victim()
+	if victim != 0 {
+		s.Evict(Entry{s, victim})
+	}
+	return victim != 0
+}

@@ -1,0 +1,187 @@
+package store
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"headroom/cacheengine/internal/mem"
+	"headroom/cacheengine/internal/slab"
+)
+
+// Space is a set of keys, with an index of its own.
+type Space uint8
+
+// Parts is the space for records that belong to another record. They are never
+// evicted: their owner removes them. The spaces below it are all alike.
+const Parts Space = 20
+
+// Len returns how many keys a space has, and how many of them have a deadline.
+// Both include expired keys that have yet to be reclaimed.
+func (s *Store) Len(space Space) (keys, expiring int) {
+	t := s.spaces[space]
+	return t.count, t.expiring
+}
+
+// Entries returns the number of keys in all spaces but Parts.
+func (s *Store) Entries() int { return s.live }
+
+// Swap exchanges the contents of two spaces below Parts.
+func (s *Store) Swap(a, b Space) { s.spaces[a], s.spaces[b] = s.spaces[b], s.spaces[a] }
+
+// Clear empties every space, and calls no hook.
+func (s *Store) Clear() {
+	s.heap.FreeAll()
+	s.forgetRecords()
+}
+
+// Reset is Clear for a store whose operation was cut short by a panic.
+func (s *Store) Reset() {
+	s.heap.Reset()
+	s.forgetRecords()
+}
+
+func (s *Store) forgetRecords() {
+	clear(s.calendar.nodes)
+	s.live, s.pinned, s.flushed, s.budget = 0, 0, nil, s.target
+	for i := range s.tables {
+		s.tables[i] = table{id: uint8(i)}
+	}
+	for i := range s.spaces {
+		s.spaces[i] = &s.tables[i]
+		s.spaces[i].state = evictable
+	}
+	s.spaces[Parts].state = owned
+}
+
+// Flush empties a space below Parts at once, by giving it a new table. The old
+// one's records are removed by upkeep, or sooner when their room is needed.
+func (s *Store) Flush(space Space) {
+	old := s.spaces[space]
+	if old.count == 0 {
+		return
+	}
+	s.spaces[space] = s.vacantTable()
+	s.spaces[space].state, old.state = evictable, flushed
+	s.live -= old.count
+	s.flushed = append(s.flushed, old)
+	// Draining takes the last, so the smallest table is the first to be vacant.
+	slices.SortFunc(s.flushed, func(a, b *table) int { return b.count - a.count })
+}
+
+func (s *Store) vacantTable() *table {
+	for {
+		for i := range s.tables {
+			if s.tables[i].state == vacant {
+				return &s.tables[i]
+			}
+		}
+		s.drainFlushed()
+	}
+}
+
+// drainFlushed takes a step towards emptying the flushed tables, and reports
+// whether there was one to take.
+func (s *Store) drainFlushed() bool {
+	if len(s.flushed) == 0 {
+		return false
+	}
+	t := s.flushed[len(s.flushed)-1]
+	if t.count == 0 {
+		t.state = vacant
+		s.flushed = s.flushed[:len(s.flushed)-1]
+	} else if last := s.bucketAt(t, uint32(t.shape)-1); last.len() > 0 {
+		s.remove(last.refs[0])
+	} else {
+		s.merge(t)
+	}
+	return true
+}
+
+// Scan visits about count keys from a cursor, which starts as 0, and returns the
+// next cursor, or 0 at the end. visit must not change the store.
+func (s *Store) Scan(space Space, cursor uint64, count int, visit func(Entry)) uint64 {
+	t := s.spaces[space]
+	if t.count == 0 {
+		return 0
+	}
+	for {
+		s.refs = s.appendRefs(s.refs[:0], s.home(t, cursor))
+		for _, r := range s.refs {
+			s.prefetch(r)
+		}
+		for _, r := range s.refs {
+			if !s.expired(s.unsized(r).header()) {
+				visit(Entry{s, r})
+			}
+		}
+		count -= max(len(s.refs), 1)
+		if cursor = t.shape.Next(cursor); cursor == 0 || count <= 0 {
+			return cursor
+		}
+	}
+}
+
+// randomTries bounds Random's search among keys that have nearly all expired.
+const randomTries = 1000
+
+// Random returns any live entry of a space.
+func (s *Store) Random(space Space) (Entry, bool) {
+	t := s.spaces[space]
+	for try := 0; try < randomTries && t.count > 0; try++ {
+		s.refs = s.appendRefs(s.refs[:0], s.home(t, rand.Uint64()))
+		if len(s.refs) == 0 {
+			continue
+		}
+		r := s.refs[rand.IntN(len(s.refs))]
+		if !s.expired(s.unsized(r).header()) {
+			return Entry{s, r}, true
+		}
+		s.expire(r)
+	}
+	return Entry{}, false
+}
+
+// prefetchBatch is about as many loads as a processor keeps in flight.
+const prefetchBatch = 32
+
+// Prefetch overlaps the cache misses of several lookups that are about to
+// happen: first all their buckets, then all their records.
+func (s *Store) Prefetch(space Space, keys [][]byte) {
+	t := s.spaces[space]
+	if t.count == 0 {
+		return
+	}
+	var homes [prefetchBatch]*bucket
+	var tags [prefetchBatch]uint8
+	keys = keys[:min(len(keys), prefetchBatch)]
+	for i, key := range keys {
+		hash := s.hash(key)
+		homes[i], tags[i] = s.home(t, hash), tagOf(hash)
+		homes[i].prefetch()
+	}
+	for i, b := range homes[:len(keys)] {
+		m := b.match(tags[i])
+		if m == 0 && b.overflow != 0 {
+			b = s.bucket(b.overflow)
+			m = b.match(tags[i])
+		}
+		if m != 0 {
+			s.prefetchRecord(b.refs[m.first()])
+		}
+	}
+}
+
+// prefetchRecord loads the start of a record; the processor streams the rest.
+func (s *Store) prefetchRecord(r slab.Ref) {
+	const cacheLine, lines = 64, 3
+	rec := s.record(r)
+	rec = rec[:min(len(rec), cacheLine*lines)]
+	for at := 0; at < len(rec)-1; at += cacheLine {
+		mem.Prefetch(&rec[at])
+	}
+	mem.Prefetch(&rec[len(rec)-1])
+}
+
+func (b *bucket) prefetch() { mem.Prefetch(&b.tags[0]) }
+
+func (s *Store) prefetch(r slab.Ref) { mem.Prefetch(&s.heap.Memory[r.Offset()]) }
