@@ -27,7 +27,8 @@ func parseInline(in []byte, r *Request) (int, error) {
 		if rest = bytes.TrimLeft(rest, spaces); len(rest) == 0 {
 			break
 		}
-		start, ok := len(out), false
+		var ok bool
+		start := len(out)
 		if out, rest, ok = appendWord(out, rest); !ok {
 			return 0, errQuotes
 		}

@@ -54,7 +54,7 @@ func (p *Parser) Parse(in []byte, r *Request) (int, error) {
 		p.need = len(in) + 1
 		return parseInline(in, r)
 	}
-	if p.left > 0 {
+	if p.left > 0 && p.checked <= len(in) {
 		if end, err := p.arguments(in, p.checked, p.left, r); end == 0 {
 			return 0, err
 		}

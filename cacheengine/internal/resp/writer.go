@@ -47,6 +47,15 @@ func (w *Writer) Reserve(n int) bool {
 	return len(w.buf)+n <= w.limit || w.grow(n, 0)
 }
 
+// Scratch returns an empty slice with room for n bytes, valid until the next
+// write. It fails as Reserve does.
+func (w *Writer) Scratch(n int) ([]byte, bool) {
+	if !w.Reserve(n) {
+		return nil, false
+	}
+	return w.buf[len(w.buf):], true
+}
+
 // room is Reserve for n bytes and their framing.
 func (w *Writer) room(n int) bool {
 	return len(w.buf)+n+framing <= w.limit || w.grow(n, framing)
@@ -196,6 +205,15 @@ func (w *Writer) Set(n int) { w.aggregate('~', n, n) }
 
 // Push opens an out-of-band message of n elements.
 func (w *Writer) Push(n int) { w.aggregate('>', n, n) }
+
+// MarkPush makes a written array into a push for one protocol or the other, so
+// that a message need be built only once for all its recipients.
+func MarkPush(array []byte, resp3 bool) {
+	array[0] = '*'
+	if resp3 {
+		array[0] = '>'
+	}
+}
 
 func (w *Writer) aggregate(kind byte, n, resp2Elements int) {
 	if w.RESP3 {

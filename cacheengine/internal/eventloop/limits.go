@@ -1,0 +1,67 @@
+package eventloop
+
+import "time"
+
+// Memory is what all of a loop's clients share, the loop's own buffers included.
+const Memory = 4 << 20
+
+// MaxConns is the most connections that a loop serves at once.
+const MaxConns = 1024
+
+// BatchSize is how many bytes of replies a session should write in one turn
+// before it lets them be sent.
+const BatchSize = writeSize - 8<<10
+
+const (
+	// Every connection reads into, and replies from, the same two buffers.
+	// Only what is left over at the end of its turn is copied to the pool.
+	readSize  = 32 << 10
+	writeSize = 64 << 10
+	poolSize  = Memory - readSize - writeSize - 32<<10 // the last for events and tables
+
+	// connCost covers a Conn and its session.
+	connCost = 768
+
+	// Charges cannot be shed the way buffers are, so they get a small share.
+	maxChargeEach = 128 << 10
+	maxChargeAll  = 256 << 10
+
+	// bufferSize is what is left for buffers when every place is taken.
+	bufferSize = poolSize - MaxConns*connCost - maxChargeAll
+
+	// While more than roomyAbove is unused, a client that is not reading is
+	// still served, up to maxBacklog of replies, and then still read from.
+	// Many libraries write a whole pipeline before they read any of it.
+	roomyAbove = 1 << 20
+	maxBacklog = 1 << 20
+
+	// A connection that holds more than largeHolder leaves reserveSize
+	// unused. With less than that unused, the loop is tight.
+	largeHolder = 2 * writeSize
+	reserveSize = 512 << 10
+
+	maxSlack = 128 << 10 // the most a buffer grows beyond its need
+
+	// sendBuffer, which the kernel doubles, bounds what a slow reader parks
+	// in kernel memory. TCP would otherwise grow it to megabytes.
+	sendBuffer = writeSize
+
+	// spareDescriptors are left to the rest of the process.
+	spareDescriptors = 128
+
+	// minProgress is the least transfer that shows a client to be alive. A
+	// trickle of single bytes must not keep hold of a large buffer.
+	minProgress = 4 << 10
+
+	idleSweep = time.Second
+	busySweep = 50 * time.Millisecond
+)
+
+// timeouts are variable only so that tests need not wait for them.
+type timeouts struct {
+	stalled time.Duration // without progress, before a holder may be closed for a waiter's sake
+	waiting time.Duration // for memory, before the request is refused
+	unread  time.Duration // with replies that go unread, before the client is closed
+}
+
+var defaultTimeouts = timeouts{stalled: 500 * time.Millisecond, waiting: 2 * time.Second, unread: 30 * time.Second}

@@ -1,0 +1,161 @@
+package eventloop
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// acceptsPerTurn keeps a flood of new clients from starving the present ones.
+const acceptsPerTurn = 16
+
+type listener struct {
+	addr   string
+	fd     int
+	tcp    bool
+	paused bool
+}
+
+// Listen accepts clients from ln, a TCP or Unix listener. The loop works on a
+// duplicate of its descriptor, so the caller should close ln, taking care that
+// doing so does not unlink a Unix socket.
+func (l *Loop) Listen(ln net.Listener) error {
+	fd, err := duplicate(ln)
+	if err != nil {
+		return fmt.Errorf("listen on %s: %w", ln.Addr(), err)
+	}
+	_, tcp := ln.(*net.TCPListener)
+	if !l.Do(func() {
+		if err = l.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN); err == nil {
+			l.listeners = append(l.listeners, &listener{addr: ln.Addr().String(), fd: fd, tcp: tcp})
+		}
+	}) {
+		err = net.ErrClosed
+	}
+	if err != nil {
+		closeFD(fd)
+		return fmt.Errorf("listen on %s: %w", ln.Addr(), err)
+	}
+	return nil
+}
+
+// Unlisten stops accepting at addr. Clients that came from there stay.
+func (l *Loop) Unlisten(addr net.Addr) {
+	l.Do(func() {
+		l.listeners = slices.DeleteFunc(l.listeners, func(ln *listener) bool {
+			if ln.addr != addr.String() {
+				return false
+			}
+			l.discard(ln.fd)
+			return true
+		})
+	})
+}
+
+func duplicate(ln net.Listener) (fd int, err error) {
+	conn, ok := ln.(syscall.Conn)
+	if !ok {
+		return 0, errors.New("not a socket")
+	}
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	// The net package has already made the socket non-blocking.
+	if failed := raw.Control(func(s uintptr) { fd, err = unix.FcntlInt(s, unix.F_DUPFD_CLOEXEC, 0) }); failed != nil {
+		return 0, failed
+	}
+	return fd, err
+}
+
+func (l *Loop) accept(ln *listener) {
+	for range acceptsPerTurn {
+		switch fd, errno := accept(ln.fd); errno {
+		case 0:
+			l.admit(fd, ln.tcp)
+		case unix.EAGAIN:
+			return
+		case unix.ECONNABORTED:
+		default:
+			// Out of descriptors or memory. The listener stays readable, so
+			// it must be ignored for a while or the loop would spin.
+			ln.paused = l.control(unix.EPOLL_CTL_MOD, ln.fd, 0) == nil
+			l.sweepWithin(idleSweep)
+			return
+		}
+	}
+}
+
+func (l *Loop) resumeAccepting() {
+	for _, ln := range l.listeners {
+		if ln.paused {
+			ln.paused = l.control(unix.EPOLL_CTL_MOD, ln.fd, unix.EPOLLIN) != nil
+		}
+	}
+}
+
+func (l *Loop) admit(fd int, tcp bool) {
+	if l.open >= l.maxConns || tune(fd, tcp) != nil || l.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN) != nil {
+		l.counts.Rejected++
+		_, _ = send(fd, l.rejection) // a courtesy
+		closeFD(fd)
+		return
+	}
+	l.open++
+	l.counts.Accepted++
+	l.pool.charged += connCost
+	if l.pool.vacant() < 0 { // a sole holder has borrowed this client's place
+		l.shedLargest(func(*Conn) bool { return true })
+	}
+
+	// Conns are reused, since some applications connect for every request.
+	var c *Conn
+	if last := len(l.recycled) - 1; last >= 0 {
+		c, l.recycled = l.recycled[last], l.recycled[:last]
+	} else {
+		c = new(Conn)
+	}
+	*c = Conn{loop: l, fd: fd, events: unix.EPOLLIN}
+	for fd >= len(l.conns) {
+		l.conns = append(l.conns, nil)
+	}
+	l.conns[fd] = c
+	c.session = l.newSession(c)
+}
+
+func tune(fd int, tcp bool) error {
+	err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, sendBuffer)
+	if !tcp {
+		return err
+	}
+	// Keep-alives free the places of clients whose host has vanished.
+	const keepAliveSeconds = 300
+	return errors.Join(err,
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, sendBuffer),
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, keepAliveSeconds))
+}
+
+// connectionLimit lowers want to what leaves the process its spare descriptors.
+func connectionLimit(want int) (int, error) {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return 0, err
+	}
+	if want <= 0 || want > MaxConns {
+		want = MaxConns
+	}
+	descriptors := int(min(limit.Cur, 1<<20))
+	return min(want, max(descriptors-spareDescriptors, descriptors/4)), nil
+}
+
+// ListensOnTCP reports whether any listener is a TCP one. It is for the loop's
+// goroutine.
+func (l *Loop) ListensOnTCP() bool {
+	return slices.ContainsFunc(l.listeners, func(ln *listener) bool { return ln.tcp })
+}

@@ -1,0 +1,102 @@
+package eventloop
+
+import (
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxSpares is how many released mappings are kept for reuse. Faulting in
+// fresh pages would otherwise be most of the cost of a large value.
+const maxSpares = 16
+
+var pageSize = os.Getpagesize()
+
+// pool accounts for all memory held on behalf of clients. Buffers are mapped
+// one by one, outside the Go heap, so that they leave no garbage behind and
+// what is counted is what can be resident.
+type pool struct {
+	mapped     int // in Buffers
+	charged    int // on the Go heap, for connections and with Charge
+	spares     [][]byte
+	spareBytes int
+}
+
+// unused is what buffers may still take between them.
+func (p *pool) unused() int { return bufferSize - p.mapped }
+
+// vacant adds what is set aside for connections and charges that do not exist.
+func (p *pool) vacant() int { return poolSize - p.mapped - p.charged }
+
+func roundToPage(n int) int { return (n + pageSize - 1) &^ (pageSize - 1) }
+
+// resize returns a mapping of at least size bytes that starts with old's
+// contents, or nil if the kernel refuses. The caller has checked the budget.
+func (p *pool) resize(old []byte, size int) []byte {
+	before, mem := len(old), old
+	if mem == nil {
+		mem = p.takeSpare(size)
+	}
+	p.trim(size - before)
+	var err error
+	switch {
+	case mem == nil:
+		mem, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	case len(mem) != size:
+		var moved []byte
+		if moved, err = unix.Mremap(mem, size, unix.MREMAP_MAYMOVE); err != nil && old == nil {
+			unmap(mem)
+		}
+		mem = moved
+	}
+	if err != nil {
+		return nil
+	}
+	p.mapped += size - before
+	return mem
+}
+
+// takeSpare removes the spare that is nearest in size, unless reusing it would
+// throw away most of its pages.
+func (p *pool) takeSpare(size int) []byte {
+	distance := func(s []byte) int { return max(len(s)-size, size-len(s)) }
+	best := -1
+	for i, s := range p.spares {
+		if len(s) <= 2*size && (best < 0 || distance(s) < distance(p.spares[best])) {
+			best = i
+		}
+	}
+	if best < 0 {
+		return nil
+	}
+	return p.removeSpare(best)
+}
+
+func (p *pool) removeSpare(i int) []byte {
+	mem := p.spares[i]
+	p.spares = slices.Delete(p.spares, i, i+1)
+	p.spareBytes -= len(mem)
+	return mem
+}
+
+// trim unmaps spares until they and n more bytes fit in the budget.
+func (p *pool) trim(n int) {
+	for len(p.spares) > 0 && p.spareBytes+n > p.unused() {
+		unmap(p.removeSpare(0))
+	}
+}
+
+func (p *pool) dropSpares() { p.trim(poolSize) }
+
+func (p *pool) release(mem []byte) {
+	if len(p.spares) == maxSpares {
+		unmap(p.removeSpare(0))
+	}
+	p.mapped -= len(mem)
+	p.spares, p.spareBytes = append(p.spares, mem), p.spareBytes+len(mem)
+	p.trim(0)
+}
+
+// unmap fails only for memory that was never mapped.
+func unmap(mem []byte) { _ = unix.Munmap(mem) }

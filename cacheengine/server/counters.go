@@ -1,0 +1,171 @@
+package server
+
+import (
+	"bytes"
+	"math"
+	"math/big"
+	"strconv"
+
+	"headroom/cacheengine/internal/keyspace"
+	"headroom/cacheengine/internal/resp"
+)
+
+func (c *session) incr(r *resp.Request) { c.addToString(r.Arg(1), 1) }
+
+func (c *session) decr(r *resp.Request) { c.addToString(r.Arg(1), -1) }
+
+func (c *session) incrBy(r *resp.Request) {
+	if n, ok := c.integer(r.Arg(2)); ok {
+		c.addToString(r.Arg(1), n)
+	}
+}
+
+func (c *session) decrBy(r *resp.Request) {
+	switch n, ok := c.integer(r.Arg(2)); {
+	case !ok:
+	case n == math.MinInt64:
+		c.w.Error("ERR decrement would overflow")
+	default:
+		c.addToString(r.Arg(1), -n)
+	}
+}
+
+// numberText returns a string that is to be counted on: "0" if it is missing,
+// and nothing if it is too long to be a number.
+func (c *session) numberText(e keyspace.Entry, found bool) []byte {
+	text := c.server.scratch[:0]
+	switch {
+	case !found:
+		return append(text, '0')
+	case e.Len() > cap(text):
+		return nil
+	}
+	return e.AppendValue(text)
+}
+
+func (c *session) addToString(key []byte, delta int64) {
+	e, found, ok := c.inspect(key, keyspace.String)
+	if !ok {
+		return
+	}
+	sum, text, ok := c.add(c.numberText(e, found), delta, errNotInteger)
+	if ok && c.stored(key, c.tx.Set(c.db, key, text, deadlineOf(e, found))) {
+		c.w.Int(sum)
+	}
+}
+
+func (c *session) add(old []byte, delta int64, notInteger string) (sum int64, text []byte, ok bool) {
+	n, ok := resp.Int(old)
+	if !ok {
+		return 0, nil, c.fail(notInteger)
+	}
+	if sum = n + delta; sum > n != (delta > 0) {
+		return 0, nil, c.fail("ERR increment or decrement would overflow")
+	}
+	return sum, strconv.AppendInt(c.server.scratch[:0], sum, 10), true
+}
+
+func (c *session) incrByFloat(r *resp.Request) {
+	key := r.Arg(1)
+	e, found, ok := c.inspect(key, keyspace.String)
+	if !ok {
+		return
+	}
+	old, delta := parseFloat(c.numberText(e, found)), parseFloat(r.Arg(2))
+	if old == nil || delta == nil {
+		c.w.Error(errNotFloat)
+		return
+	}
+	if text, ok := c.addFloats(old, delta); ok && c.stored(key, c.tx.Set(c.db, key, text, deadlineOf(e, found))) {
+		c.w.Bulk(text)
+	}
+}
+
+// fieldText is numberText for a hash's field.
+func (c *session) fieldText(key, field []byte) (text []byte, ok bool) {
+	e, found, ok := c.inspect(key, keyspace.Hash)
+	if !ok {
+		return nil, false
+	}
+	if text, found = c.field(e, found, field); !found {
+		text = append(c.server.scratch[:0], '0')
+	}
+	return text, true
+}
+
+func (c *session) hincrBy(r *resp.Request) {
+	delta, ok := c.integer(r.Arg(3))
+	if !ok {
+		return
+	}
+	old, ok := c.fieldText(r.Arg(1), r.Arg(2))
+	if !ok {
+		return
+	}
+	if sum, text, ok := c.add(old, delta, "ERR hash value is not an integer"); ok && c.setField(r.Arg(1), r.Arg(2), text) {
+		c.w.Int(sum)
+	}
+}
+
+func (c *session) hincrByFloat(r *resp.Request) {
+	delta := parseFloat(r.Arg(3))
+	if delta == nil {
+		c.w.Error(errNotFloat)
+		return
+	}
+	if delta.IsInf() {
+		c.w.Error("ERR value is NaN or Infinity")
+		return
+	}
+	oldText, ok := c.fieldText(r.Arg(1), r.Arg(2))
+	if !ok {
+		return
+	}
+	if old := parseFloat(oldText); old == nil {
+		c.w.Error("ERR hash value is not a float")
+	} else if text, ok := c.addFloats(old, delta); ok && c.setField(r.Arg(1), r.Arg(2), text) {
+		c.w.Bulk(text)
+	}
+}
+
+// Redis counts in the x86's long double and prints 17 decimals, which is why
+// 0.1 and 0.2 make 0.3 there. These give the same digits on every machine.
+const (
+	floatBits     = 64
+	floatDecimals = 17
+	// maxExponent is float64's: enough that every result fits in scratch.
+	maxExponent = 1024
+)
+
+// parseFloat returns nil for anything but a decimal number in range or an infinity.
+func parseFloat(text []byte) *big.Float {
+	const maxText = 2 * maxExponent
+	if len(text) > maxText {
+		return nil
+	}
+	// This refuses huge exponents cheaply, and knows every way to write "inf".
+	rough, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || math.IsNaN(rough) || bytes.ContainsAny(text, "_xX") {
+		return nil
+	}
+	if rough == 0 || math.IsInf(rough, 0) {
+		return new(big.Float).SetPrec(floatBits).SetFloat64(rough)
+	}
+	f, _, err := big.ParseFloat(string(text), 10, floatBits, big.ToNearestEven)
+	if err != nil {
+		return nil
+	}
+	return f
+}
+
+func (c *session) addFloats(a, b *big.Float) (text []byte, ok bool) {
+	if a.IsInf() || b.IsInf() || a.Add(a, b).MantExp(nil) > maxExponent {
+		return nil, c.fail("ERR increment would produce NaN or Infinity")
+	}
+	text = a.Append(c.server.scratch[:0], 'f', floatDecimals)
+	text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+	if string(text) == "-0" {
+		text = text[1:]
+	}
+	return text, true
+}

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"headroom/cacheengine/internal/resp"
+	"headroom/internal/human"
+)
+
+// awaitRest deals with an unfinished request, and returns the bytes used.
+func (c *session) awaitRest(in []byte) int {
+	need := c.parser.Need()
+	if !c.authenticated && need > maxUnauthenticated {
+		c.closeWith("ERR " + resp.ProtocolError("unauthenticated bulk length").Error())
+		return 0
+	}
+	if c.conn.Expect(need) {
+		c.stop = true
+		return 0
+	}
+	c.parser, c.skipped = resp.Parser{}, nil
+	used := c.skipper.Start(in)
+	if used == 0 {
+		c.closeWith(noRoom("request"))
+	}
+	return used
+}
+
+// skip passes over part of a request that cannot be held. It answers only at
+// the end, as clients do not read until they have written.
+func (c *session) skip(in []byte) int {
+	used, err := c.skipper.Skip(in, c.sawArgument)
+	switch {
+	case err != nil:
+		c.closeWith("ERR " + err.Error())
+	case !c.skipper.Active():
+		c.server.tooLarge++
+		c.reject(nil, noRoom("request"))
+	case used == len(in) || c.conn.Expect(c.skipper.Need()):
+		c.stop = true
+	default:
+		c.closeWith(noRoom("request"))
+	}
+	return used
+}
+
+// sawArgument deletes the keys that a refused request would have written, so
+// that their old values are not served in place of the new.
+func (c *session) sawArgument(index int, arg []byte) {
+	if index == 0 {
+		c.skipped = c.server.commands.find(arg)
+	} else if cmd := c.skipped; cmd != nil && c.authenticated && cmd.flags&supersedes != 0 && cmd.keys.has(index) {
+		c.remove(arg)
+	}
+}
+
+func (c *session) refuseReply() {
+	c.server.tooLarge++
+	c.w.Error(noRoom("reply"))
+}
+
+func noRoom(what string) string {
+	return "ERR " + what + " too large for what is left of the " + human.Bytes(ClientMemory) + " that clients share; use smaller values or batches"
+}
