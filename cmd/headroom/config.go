@@ -51,6 +51,9 @@ func (c *cli) checkConfig() error {
 		r.Provider, r.PeriodSeconds, r.GraceSeconds = string(plan.Provider), plan.Period.Seconds(), plan.Grace.Seconds()
 		r.Advice = fmt.Sprintf("pings go to %s (%s); %s", client.Host(), plan.Provider, plan)
 	}
+	if client := cfg.WarningHeartbeat.Client(); client != nil {
+		r.Advice += fmt.Sprintf(". The warning heartbeat goes to %s (%s); %s", client.Host(), client.Provider(), client.Plan(cfg.WarningHeartbeat.Timing))
+	}
 	return c.show(r, func() {
 		fmt.Fprintf(c.out, "%s is valid\n%s\n", human.Text(cmp.Or(cfg.Path, "the default configuration")), human.Text(r.Advice))
 	})

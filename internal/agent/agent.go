@@ -43,6 +43,7 @@ type Agent struct {
 	pace     health.Pace
 	gate     *gate.Gate
 	pinger   *pinger
+	second   *pinger // the warning heartbeat
 	features []feature
 	commands control.Server
 	systemd  notifier
@@ -76,7 +77,7 @@ func Run(ctx context.Context, c *config.Config, options Options) error {
 		defer stop()
 	}
 	a.emit(Event{Kind: Started, Message: "headroom " + options.Version + " started, with " + configName(c)})
-	a.log.printf("%s", a.pinger.announcement())
+	a.announce()
 	_ = a.prober.OnStall(ctx, a.wake) // without a trigger, the timer alone does the job
 	go a.reloads(ctx)
 	a.loop(ctx)
@@ -116,8 +117,8 @@ func open(c *config.Config, options Options, daemon bool) (*Agent, error) {
 		a.systemd = newNotifier()
 	}
 	a.store = newStore(c, a.log)
-	a.pinger = newPinger(a)
-	a.gate = gate.New(a.pinger.gateConfig())
+	a.pinger, a.second = newPinger(a, false), newPinger(a, true)
+	a.gate = a.pinger.gate
 	a.handleCommands()
 	return a, nil
 }

@@ -107,7 +107,7 @@ func (a *Agent) acknowledge() (Event, error) {
 	if err := a.gate.Acknowledge(); err != nil {
 		return Event{}, fmt.Errorf("not acknowledged: %w", err)
 	}
-	if owed == 0 {
+	if owed = max(owed, a.acknowledgeSecond()); owed == 0 {
 		return Event{Kind: Acknowledged, Message: "no silence was owed", Routine: true}, nil
 	}
 	a.pinger.pings.Hasten(time.Now())
@@ -120,6 +120,7 @@ func (a *Agent) maintain(span time.Duration) (Event, error) {
 	}
 	now := time.Now()
 	a.gate.Maintain(now.Add(span))
+	a.second.gate.Maintain(now.Add(span))
 	if span <= 0 {
 		return Event{Kind: Maintenance, Message: "maintenance is off: breaches count again"}, nil
 	}

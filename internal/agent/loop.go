@@ -51,6 +51,7 @@ func (a *Agent) loop(ctx context.Context) {
 	a.systemd.stopping()
 	a.sample() // a kill or a freeze since the last one is still an incident
 	a.pinger.abandon()
+	a.second.abandon()
 	a.saveAs(false)
 }
 
@@ -66,7 +67,7 @@ func (a *Agent) step(ctx context.Context) time.Duration {
 	case a.tick.Elapsed < warmUp:
 		a.gap = min(a.gap, warmUp-a.tick.Elapsed)
 	case now.Sub(began) < freshFor:
-		a.gap = min(a.gap, a.pinger.drive(ctx, now))
+		a.gap = min(a.gap, a.pinger.drive(ctx, now), a.second.drive(ctx, now))
 	}
 	return a.gap
 }
@@ -95,6 +96,7 @@ func (a *Agent) sample() {
 	a.noteChanges(previous, t)
 	a.noteFreeze(t.At)
 	a.begin(a.gate.Observe(t.At, t.Verdict))
+	a.beginSecond(a.second.gate.Observe(t.At, t.Verdict))
 }
 
 // noteChanges emits an event for each check whose state changed. Of the first
@@ -129,6 +131,7 @@ func (a *Agent) begin(incidents []gate.Incident) {
 	for _, incident := range incidents {
 		a.emit(Event{Kind: IncidentBegan, Cause: incident.Cause, Message: "incident: " + incident.Cause + ": " + incident.Message})
 		a.pinger.reports.Hasten(incident.At)
+		a.shareIncident(incident)
 		a.save()
 	}
 }

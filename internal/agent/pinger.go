@@ -25,10 +25,13 @@ const NobodyAlerted = `no heartbeat is configured, so nobody will be alerted; ru
 
 // pinger makes the attempts that are due and that the gate allows, one at a time.
 type pinger struct {
-	a      *Agent
-	config config.Heartbeat
-	client *heartbeat.Client // nil without a receiver
-	plan   heartbeat.Plan
+	a *Agent
+	// warnings marks the second heartbeat, which warnings silence too.
+	warnings bool
+	gate     *gate.Gate
+	config   config.Heartbeat
+	client   *heartbeat.Client // nil without a receiver
+	plan     heartbeat.Plan
 	// pings and reports each have their own retries.
 	pings, reports *heartbeat.Pacer
 	flight         *attempt
@@ -56,16 +59,17 @@ type Delivery struct {
 	Advice string `json:"advice,omitempty"`
 }
 
-func newPinger(a *Agent) *pinger {
-	p := &pinger{a: a, waiters: map[gate.Action][]chan<- Delivery{}}
+func newPinger(a *Agent, warnings bool) *pinger {
+	p := &pinger{a: a, warnings: warnings, waiters: map[gate.Action][]chan<- Delivery{}}
 	p.adopt(a.started)
+	p.gate = gate.New(p.gateConfig())
 	return p
 }
 
 // adopt takes the agent's configuration. A new receiver is armed at once.
 func (p *pinger) adopt(now time.Time) {
 	old, receiver := p.config, p.gateConfig().Receiver
-	p.config = p.a.config.Heartbeat
+	p.config = p.wanted()
 	if p.client = p.config.Client(); p.client != nil {
 		p.plan = p.client.Plan(p.config.Timing)
 	}
@@ -84,18 +88,18 @@ func (p *pinger) adopt(now time.Time) {
 }
 
 func (p *pinger) reconfigure(now time.Time) {
-	if p.a.config.Heartbeat.Receiver != p.config.Receiver {
+	if p.wanted().Receiver != p.config.Receiver {
 		p.abandon()
 	}
 	p.adopt(now)
-	p.a.gate.Reconfigure(p.gateConfig())
+	p.gate.Reconfigure(p.gateConfig())
 }
 
 func (p *pinger) gateConfig() gate.Config {
 	if p.client == nil {
-		return gate.Config{}
+		return gate.Config{Warnings: p.warnings}
 	}
-	return gate.Config{Receiver: p.client.Fingerprint(), Deadline: p.plan.Deadline, Report: p.config.Report}
+	return gate.Config{Receiver: p.client.Fingerprint(), Deadline: p.plan.Deadline, Report: p.config.Report, Warnings: p.warnings}
 }
 
 func (p *pinger) announcement() string {
@@ -103,7 +107,7 @@ func (p *pinger) announcement() string {
 		return NobodyAlerted
 	}
 	text := fmt.Sprintf("pinging %s (%s) %s; %s", p.client.Host(), p.client.Provider(), p.config.Timing.Schedule, p.plan)
-	if p.a.gate.LastAccepted().IsZero() {
+	if p.gate.LastAccepted().IsZero() {
 		text += "; nobody will be alerted until it accepts a ping"
 	}
 	return text
@@ -116,7 +120,7 @@ func (p *pinger) drive(ctx context.Context, now time.Time) time.Duration {
 		p.answer(gate.Report, Delivery{Message: NobodyAlerted})
 		return never
 	}
-	decision := p.a.gate.Decide(now)
+	decision := p.gate.Decide(now)
 	if p.flight != nil && p.flight.action == gate.Ping && decision.Action != gate.Ping {
 		p.abandon()
 	}
@@ -148,9 +152,9 @@ func (p *pinger) withhold(now time.Time, reason string) time.Duration {
 	}
 	if !p.withheld {
 		p.withheld = true
-		p.a.emit(Event{Kind: PingWithheld, Message: "ping withheld: " + reason})
+		p.emit(Event{Kind: PingWithheld, Message: "ping withheld: " + reason})
 	}
-	if owed := p.a.gate.Owed(now); owed > 0 {
+	if owed := p.gate.Owed(now); owed > 0 {
 		return owed
 	}
 	return never
@@ -159,13 +163,13 @@ func (p *pinger) withhold(now time.Time, reason string) time.Duration {
 func (p *pinger) launch(ctx context.Context, now time.Time, decision gate.Decision) {
 	a, client, features := p.a, p.client, p.a.features
 	sending, cancel := context.WithCancel(ctx)
-	flight := &attempt{decision.Action, a.gate.LastIncident(), cancel}
+	flight := &attempt{decision.Action, p.gate.LastIncident(), cancel}
 	p.flight = flight
 	message := heartbeat.Message{Failure: true, Text: "FAIL " + decision.Reason}
 	var saved <-chan struct{}
 	if decision.Action == gate.Ping {
-		message = heartbeat.Message{Text: summary(a.tick.Verdict, a.gate.InMaintenance(now))}
-		a.gate.Sending(now)
+		message = heartbeat.Message{Text: summary(a.tick.Verdict, p.gate.InMaintenance(now))}
+		p.gate.Sending(now)
 		saved = a.save() // so that a crash straight after still owes from this ping
 	}
 	go func() {
@@ -194,7 +198,7 @@ func (p *pinger) abandon() {
 	}
 	p.flight.cancel()
 	if p.flight.action == gate.Ping {
-		p.a.gate.Sent(time.Now(), false)
+		p.gate.Sent(time.Now(), false)
 	}
 	p.flight = nil
 }
@@ -211,8 +215,8 @@ func (p *pinger) land(now time.Time, err error) {
 		p.landReport(now, flight, err)
 		return
 	}
-	routine := !p.withheld && previous == "" && !p.a.gate.LastAccepted().IsZero()
-	p.a.gate.Sent(now, err == nil)
+	routine := !p.withheld && previous == "" && !p.gate.LastAccepted().IsZero()
+	p.gate.Sent(now, err == nil)
 	switch retry := p.pings.Done(now, err); {
 	case retry:
 	case err != nil:
@@ -224,13 +228,13 @@ func (p *pinger) land(now time.Time, err error) {
 }
 
 func (p *pinger) landReport(now time.Time, flight *attempt, err error) {
-	if flight.incident != p.a.gate.LastIncident() {
+	if flight.incident != p.gate.LastIncident() {
 		return // a newer incident needs a report of its own, and is due one now
 	}
 	if p.reports.Done(now, err) {
 		return
 	}
-	p.a.gate.Reported(err == nil)
+	p.gate.Reported(err == nil)
 	if err != nil {
 		p.settle(gate.Report, Event{Kind: ReportFailed, Message: "failure report not delivered: " + p.lastError})
 		p.answer(gate.Ping, Delivery{Withheld: true, Message: "ping withheld: an incident could not be reported: " + p.lastError})
@@ -242,7 +246,7 @@ func (p *pinger) landReport(now time.Time, flight *attempt, err error) {
 }
 
 func (p *pinger) settle(action gate.Action, e Event) {
-	p.a.emit(e)
+	p.emit(e)
 	p.answer(action, Delivery{Accepted: e.Kind == PingAccepted || e.Kind == ReportAccepted, Message: e.Message})
 }
 

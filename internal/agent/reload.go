@@ -40,13 +40,14 @@ func (a *Agent) reload(ctx context.Context) error {
 		a.config = c
 		a.prober.Reconfigure(c.Probe)
 		a.pinger.reconfigure(time.Now())
+		a.second.reconfigure(time.Now())
 		for _, f := range a.features {
 			if f.reload != nil {
 				f.reload(c)
 			}
 		}
 		a.emit(Event{Kind: Reloaded, Message: "reloaded " + configName(c)})
-		a.log.printf("%s", a.pinger.announcement())
+		a.announce()
 		a.save()
 		a.wake()
 	})

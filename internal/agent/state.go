@@ -21,9 +21,10 @@ type state struct {
 	BootID    string        `json:"boot_id"`
 	BootClock time.Duration `json:"boot_clock_ns"`
 	// Running is cleared by a clean stop.
-	Running  bool        `json:"running"`
-	OOMKills *uint64     `json:"oom_kills,omitempty"`
-	Gate     gate.Record `json:"gate"`
+	Running     bool        `json:"running"`
+	OOMKills    *uint64     `json:"oom_kills,omitempty"`
+	Gate        gate.Record `json:"gate"`
+	WarningGate gate.Record `json:"warning_gate,omitzero"`
 }
 
 func bootID() string {
@@ -50,11 +51,14 @@ func (a *Agent) resume() {
 	if err != nil {
 		// What was owed is lost, so assume the most: a ping just now, then a crash.
 		a.gate.Sending(now)
+		a.second.gate.Sending(now)
 		a.begin(a.gate.Raise(now, gate.UncleanStop, "the saved state is unreadable: "+err.Error()))
 		return
 	}
 	sameBoot := saved.BootID == bootID()
-	a.gate = gate.Restore(a.pinger.gateConfig(), saved.Gate, now.Add(-saved.age(now, sameBoot)))
+	savedAt := now.Add(-saved.age(now, sameBoot))
+	*a.gate = *gate.Restore(a.pinger.gateConfig(), saved.Gate, savedAt)
+	*a.second.gate = *gate.Restore(a.second.gateConfig(), saved.WarningGate, savedAt)
 	if sameBoot && saved.OOMKills != nil {
 		a.kills = saved.OOMKills
 		a.judge.KnowKills(*saved.OOMKills)
@@ -74,6 +78,6 @@ func (a *Agent) saveAs(running bool) <-chan struct{} {
 	now := time.Now()
 	return a.store.save(state{
 		Version: stateVersion, SavedAt: now, BootID: bootID(), BootClock: bootClock(),
-		Running: running, OOMKills: a.kills, Gate: a.gate.Record(now),
+		Running: running, OOMKills: a.kills, Gate: a.gate.Record(now), WarningGate: a.second.gate.Record(now),
 	})
 }

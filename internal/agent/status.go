@@ -17,6 +17,8 @@ type Status struct {
 	PID       int             `json:"pid"`
 	Started   time.Time       `json:"started"`
 	Heartbeat HeartbeatStatus `json:"heartbeat"`
+	// WarningHeartbeat is nil unless one is configured.
+	WarningHeartbeat *HeartbeatStatus `json:"warning_heartbeat,omitempty"`
 	// LastIncident is nil if there has never been one.
 	LastIncident     *gate.Incident `json:"last_incident,omitempty"`
 	MaintenanceUntil time.Time      `json:"maintenance_until,omitzero"`
@@ -46,6 +48,9 @@ func (a *Agent) status() Status {
 		Verdict: a.tick.Verdict, At: now, Version: a.options.Version, PID: os.Getpid(), Started: onWallClock(a.started, now),
 		Heartbeat: a.pinger.status(now), LastIncident: a.gate.LastIncident(),
 	}
+	if a.second.client != nil {
+		s.WarningHeartbeat = new(a.second.status(now))
+	}
 	s.Checks = s.Checks[:len(s.Checks):len(s.Checks)] // a feature may add to its copy
 	if a.gate.InMaintenance(now) {
 		s.MaintenanceUntil = onWallClock(a.gate.MaintenanceUntil(), now)
@@ -62,7 +67,7 @@ func (p *pinger) status(now time.Time) HeartbeatStatus {
 	if p.client == nil {
 		return HeartbeatStatus{Notice: NobodyAlerted}
 	}
-	g := p.a.gate
+	g := p.gate
 	s := HeartbeatStatus{
 		Armed: !g.LastAccepted().IsZero(), Provider: p.client.Provider(), Host: p.client.Host(), Advice: p.plan.String(),
 		NextPing: now.Add(max(p.pings.Due().Sub(now), g.Owed(now))), LastError: p.lastError, Withheld: g.Decide(now).Reason,

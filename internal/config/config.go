@@ -29,6 +29,8 @@ type Config struct {
 	Probe     probe.Config
 	Health    health.Config
 	Heartbeat Heartbeat
+	// WarningHeartbeat goes silent on warnings too.
+	WarningHeartbeat Heartbeat
 }
 
 // sections each read their part of the file, in this order, and set its defaults.

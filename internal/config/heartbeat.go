@@ -26,6 +26,11 @@ func (h Heartbeat) Client() *heartbeat.Client {
 
 func readHeartbeat(root *table, c *Config) {
 	c.Heartbeat = root.table("heartbeat").heartbeat("heartbeat", c.Health.LongestDip())
+	second := root.table("warning_heartbeat")
+	c.WarningHeartbeat = second.heartbeat("warning-heartbeat", c.Health.LongestDip())
+	if a, b := c.Heartbeat.Client(), c.WarningHeartbeat.Client(); a != nil && b != nil && a.Fingerprint() == b.Fingerprint() {
+		second.fail("url", "is the same monitor as [heartbeat], whose pings would hide its silence; create a second one")
+	}
 }
 
 // heartbeat reads a receiver, whose credentials are called name-url and name-token.

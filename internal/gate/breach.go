@@ -28,8 +28,7 @@ type breach struct {
 
 // step takes the check's latest result. If that begins an incident, how is a
 // prefix for its message.
-func (b *breach) step(now time.Time, c health.Check) (how string, incident bool) {
-	blocking := c.State.Blocks()
+func (b *breach) step(now time.Time, c health.Check, blocking bool) (how string, incident bool) {
 	crossed := blocking && !c.Recovering
 	if b.incident && !blocking {
 		*b = breach{} // the next incident needs evidence of its own

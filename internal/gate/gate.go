@@ -34,6 +34,8 @@ type Config struct {
 	Deadline time.Duration
 	// Report says to send the failure signal for each incident.
 	Report bool
+	// Warnings makes a warning stop the ping too.
+	Warnings bool
 }
 
 // Action is what may be sent now.
@@ -85,6 +87,10 @@ func (g *Gate) Reconfigure(config Config) {
 	g.config = config
 }
 
+func (g *Gate) blocks(s health.State) bool {
+	return s.Blocks() || g.config.Warnings && s == health.Warning
+}
+
 // Observe takes each verdict, and returns the incidents that it begins.
 func (g *Gate) Observe(now time.Time, v health.Verdict) (begun []Incident) {
 	g.verdict = &v
@@ -99,14 +105,14 @@ func (g *Gate) Observe(now time.Time, v health.Verdict) (begun []Incident) {
 	}
 	for _, c := range v.Checks {
 		b := g.breaches[c.Name]
-		if b == nil && !c.State.Blocks() {
+		if b == nil && !g.blocks(c.State) {
 			continue
 		}
 		if b == nil {
 			b = &breach{}
 			g.breaches[c.Name] = b
 		}
-		if how, incident := b.step(now, c); incident {
+		if how, incident := b.step(now, c, g.blocks(c.State)); incident {
 			begun = append(begun, g.Raise(now, c.Name, how+c.Message)...)
 		}
 	}
@@ -147,7 +153,7 @@ func (g *Gate) Decide(now time.Time) Decision {
 	switch {
 	case g.verdict == nil:
 		return Decision{Withhold, "there is no verdict yet"}
-	case g.verdict.State.Blocks() && !g.InMaintenance(now):
+	case g.blocks(g.verdict.State) && !g.InMaintenance(now):
 		worst := g.verdict.Worst()
 		return Decision{Withhold, fmt.Sprintf("%s is %s: %s", worst.Name, worst.State, worst.Message)}
 	case owed > 0:
@@ -193,7 +199,7 @@ func (g *Gate) Owed(now time.Time) time.Duration {
 // Acknowledge forgives what is owed: the operator already knows. It refuses
 // while the host is not healthy.
 func (g *Gate) Acknowledge() error {
-	if g.verdict != nil && g.verdict.State.Blocks() {
+	if g.verdict != nil && g.blocks(g.verdict.State) {
 		worst := g.verdict.Worst()
 		return fmt.Errorf("%s is still %s: %s", worst.Name, worst.State, worst.Message)
 	}

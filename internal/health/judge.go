@@ -36,7 +36,7 @@ func (j *Judge) Step(config *Config, now time.Duration, s probe.Sample) Verdict 
 	v.Add(j.judgeDisks(config, now, s.Disks))
 	v.Add(j.judgeKills(config, s.OOMKills))
 	v.Add(config.Thrashing.Apply(ThrashingCheck, j.judgeThrashing(config.Thrashing, now, s, v.Rates)))
-	v.Add(Policy{}.Apply(PageCacheCheck, j.judgePageCache(config.PageCache, now, s, v.Rates)))
+	v.Add(Policy{Sustain: config.Thrashing.Sustain}.Apply(PageCacheCheck, j.judgePageCache(config.PageCache, now, s, v.Rates)))
 	return v
 }
 

@@ -11,6 +11,7 @@ import (
 // statusSections each write their part of the status, in this order.
 var statusSections = []func(*Printer, agent.Status){
 	(*Printer).heartbeat,
+	(*Printer).warningHeartbeat,
 	(*Printer).agent,
 }
 
