@@ -55,11 +55,11 @@ func (c *cli) loadWithSecrets() (*config.Config, error) {
 // ask sends a command to the running agent. A user who has none of their own is
 // pointed at the service's, to learn which permission they lack.
 func (c *cli) ask(ctx context.Context, command string, args, result any) error {
-	cfg, err := c.load()
+	dir, err := config.Locate(c.configPath)
 	if err != nil {
 		return err
 	}
-	err = control.Client{Dir: cfg.RuntimeDir}.Call(ctx, command, args, result, nil)
+	err = control.Client{Dir: dir}.Call(ctx, command, args, result, nil)
 	if errors.Is(err, control.ErrNotRunning) && c.configPath == "" {
 		return control.Client{Dir: config.SystemRuntimeDir}.Call(ctx, command, args, result, nil)
 	}

@@ -55,17 +55,38 @@ const (
 // Load reads the file at path. An empty path means DefaultPath, or the defaults
 // if that does not exist.
 func Load(path string, secrets Secrets) (*Config, error) {
-	name := cmp.Or(path, DefaultPath)
-	text, err := readSmallFile(name)
-	switch {
-	case path == "" && errors.Is(err, fs.ErrNotExist):
-		return Parse("", "", secrets)
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("%w; run this with sudo, or name another file with --config", err)
-	case err != nil:
+	name, text, err := read(path)
+	if err != nil {
 		return nil, err
 	}
 	return Parse(name, text, secrets)
+}
+
+func read(path string) (name, text string, err error) {
+	name = cmp.Or(path, DefaultPath)
+	switch text, err = readSmallFile(name); {
+	case path == "" && errors.Is(err, fs.ErrNotExist):
+		return "", "", nil
+	case errors.Is(err, fs.ErrPermission):
+		err = fmt.Errorf("%w; run this with sudo, or name another file with --config", err)
+	}
+	return name, text, err
+}
+
+// Locate returns the runtime directory that the file at path gives. Mistakes in
+// other keys do not matter, since a running agent outlives a bad edit.
+func Locate(path string) (string, error) {
+	name, text, err := read(path)
+	if err != nil {
+		return "", err
+	}
+	root, err := newDocument(name, text, WithoutSecrets)
+	if err != nil {
+		return "", err
+	}
+	var c Config
+	readDirectories(root, &c)
+	return c.RuntimeDir, nil
 }
 
 // Parse reads text as though it were the file at path.
@@ -80,8 +101,8 @@ func parse(path, text string, secrets Secrets) (*Config, *table, error) {
 		return nil, nil, err
 	}
 	c := &Config{Path: path}
-	for _, read := range sections {
-		read(root, c)
+	for _, section := range sections {
+		section(root, c)
 	}
 	if err := root.finish(); err != nil {
 		return nil, root, err
