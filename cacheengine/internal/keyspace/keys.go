@@ -31,12 +31,17 @@ type Entry struct {
 }
 
 // Kind returns the type of the value.
-func (e Entry) Kind() Kind { return Kind(e.stored.Kind()) }
+func (e Entry) Kind() Kind {
+	if kind := Kind(e.stored.Kind()); kind != guarded {
+		return kind
+	}
+	return String
+}
 
 // Deadline returns when the entry expires, in Unix milliseconds, or 0.
 func (e Entry) Deadline() int64 {
 	if deadline := e.stored.Deadline(); deadline != 0 {
-		return deadline - e.tx.clock.skew
+		return deadline - e.tx.clock.skew - e.tx.grace(e.stored)
 	}
 	return 0
 }
@@ -68,13 +73,13 @@ func (tx *Tx) Prefetch(db int, keys [][]byte) { tx.store.Prefetch(store.Space(db
 // Peek finds a key, and leaves no trace.
 func (tx *Tx) Peek(db int, key []byte) (Entry, bool) {
 	e, ok := tx.store.Find(store.Space(db), key)
-	return Entry{e, tx}, ok
+	return Entry{e, tx}, ok && tx.visible(e)
 }
 
 // Touch finds a key and marks it as used.
 func (tx *Tx) Touch(db int, key []byte) (Entry, bool) {
 	e, ok := tx.store.Find(store.Space(db), key)
-	if ok {
+	if ok = ok && tx.visible(e); ok {
 		e.Touch()
 	}
 	return Entry{e, tx}, ok
@@ -83,11 +88,7 @@ func (tx *Tx) Touch(db int, key []byte) (Entry, bool) {
 // Get finds a key, marks it as used, and counts a hit or a miss.
 func (tx *Tx) Get(db int, key []byte) (Entry, bool) {
 	e, ok := tx.Touch(db, key)
-	if ok {
-		tx.hits++
-	} else {
-		tx.misses++
-	}
+	tx.CountLookup(ok)
 	return e, ok
 }
 
@@ -145,6 +146,7 @@ func (tx *Tx) refuse(db int, key []byte, size, most int) error {
 func (tx *Tx) Delete(db int, key []byte) bool {
 	e, ok := tx.store.Find(store.Space(db), key)
 	if ok {
+		ok = tx.visible(e)
 		tx.store.Delete(e)
 	}
 	return ok
@@ -157,11 +159,10 @@ func (tx *Tx) SetDeadline(db int, key []byte, deadline int64) bool {
 	if !ok {
 		return false
 	}
-	if deadline, live := tx.storeDeadline(deadline); live {
-		e.stored.SetDeadline(deadline)
-	} else {
-		tx.store.Delete(e.stored)
+	if deadline > tx.Now() {
+		deadline = min(deadline, store.MaxDeadline) + tx.grace(e.stored)
 	}
+	e.expireAt(deadline)
 	return true
 }
 
@@ -192,7 +193,10 @@ func (tx *Tx) transfer(db int, key []byte, toDB int, toKey []byte, move bool) (f
 		return true, tx.refuse(toDB, toKey, e.Len(), tx.MaxValueSize())
 	}
 	tx.buffers[0], tx.buffers[1] = e.AppendMeta(tx.buffers[0][:0]), e.AppendValue(tx.buffers[1][:0])
-	rec := Record{Kind: e.Kind(), Meta: tx.buffers[0], Value: tx.buffers[1], Deadline: e.Deadline()}
+	rec := Record{Kind: Kind(e.stored.Kind()), Meta: tx.buffers[0], Value: tx.buffers[1], Deadline: e.Deadline()}
+	if rec.Deadline != 0 {
+		rec.Deadline += tx.grace(e.stored)
+	}
 	if move {
 		tx.store.Delete(e.stored)
 	}
@@ -204,18 +208,26 @@ func (tx *Tx) transfer(db int, key []byte, toDB int, toKey []byte, move bool) (f
 // least once. visit must not keep the key or use the transaction.
 func (tx *Tx) Scan(db int, cursor uint64, count int, visit func(key []byte, kind Kind)) uint64 {
 	return tx.store.Scan(store.Space(db), cursor, count, func(e store.Entry) {
-		tx.key = e.AppendKey(tx.key[:0])
-		visit(tx.key, Kind(e.Kind()))
+		if tx.visible(e) {
+			tx.key = e.AppendKey(tx.key[:0])
+			visit(tx.key, Entry{e, tx}.Kind())
+		}
 	})
 }
 
 // RandomKey appends any of a database's keys to dst.
 func (tx *Tx) RandomKey(db int, dst []byte) ([]byte, bool) {
-	e, ok := tx.store.Random(store.Space(db))
-	if !ok {
-		return dst, false
+	const tries = 100 // among keys that are nearly all hidden
+	for range tries {
+		e, ok := tx.store.Random(store.Space(db))
+		if !ok {
+			break
+		}
+		if tx.visible(e) {
+			return e.AppendKey(dst), true
+		}
 	}
-	return e.AppendKey(dst), true
+	return dst, false
 }
 
 // Len returns how many keys a database has, and how many of them have deadlines.
@@ -238,4 +250,7 @@ func (tx *Tx) Flush(db int) {
 func (tx *Tx) FlushAll() {
 	tx.orphans = nil
 	tx.store.Clear()
+	if tx.guard != nil {
+		tx.guard.Flushed()
+	}
 }

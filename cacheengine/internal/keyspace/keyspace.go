@@ -66,6 +66,7 @@ type Tx struct {
 	clock  clock
 	upkeep upkeep
 	closed bool
+	guarding
 
 	hits, misses, refused uint64
 

@@ -52,6 +52,12 @@ func (s *Store) SetLimit(limit int64) {
 	}
 }
 
+// Reserve charges memory that the owner holds to the limit, for good.
+func (s *Store) Reserve(size int64) {
+	s.fixedBytes += size
+	s.SetLimit(s.limit)
+}
+
 // ResidentBytes returns the memory that the store holds.
 func (s *Store) ResidentBytes() int64 {
 	return s.fixedBytes + int64(s.heap.UsedPages()+s.heap.SparePages())*slab.PageSize

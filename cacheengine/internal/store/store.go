@@ -119,6 +119,12 @@ func (s *Store) Find(space Space, key []byte) (Entry, bool) {
 	return Entry{s, r}, r != 0
 }
 
+// Inspect is Find that removes nothing, so that other entries stay valid.
+func (s *Store) Inspect(space Space, key []byte) (Entry, bool) {
+	r := s.lookup(s.spaces[space], s.hash(key), key)
+	return Entry{s, r}, r != 0 && !s.expired(s.unsized(r).header())
+}
+
 func (s *Store) find(t *table, hash uint64, key []byte) slab.Ref {
 	r := s.lookup(t, hash, key)
 	if r != 0 && s.expired(s.unsized(r).header()) {
