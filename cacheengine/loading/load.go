@@ -1,0 +1,135 @@
+package loading
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"headroom/cacheengine/internal/flight"
+)
+
+// refreshPause keeps the readers of a stale value from hammering an origin that fails quickly.
+const refreshPause = time.Second
+
+// PanicError is the error of a loader or writer that panicked.
+type PanicError struct {
+	Value any
+	Stack []byte
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("loading: panic: %v", e.Value) }
+
+// shielded runs f, turning a panic into an error.
+func shielded(f func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = &PanicError{Value: p, Stack: debug.Stack()}
+		}
+	}()
+	return f()
+}
+
+// result ends a flight. The zero value tells its callers to look again.
+type result struct {
+	data    []byte
+	current bool // nothing invalidated it on its way
+	err     error
+}
+
+// trip is one load.
+type trip[K, V any] struct {
+	*Cache[K, V]
+	key  K
+	name string
+	load Loader[K, V]
+}
+
+// start runs the load apart from the caller that began it, so that the others do not depend on that
+// caller. Once nobody waits, it goes on only if there is room in the background.
+func (t trip[K, V]) start(parent context.Context, f *flight.Flight[result]) {
+	ctx, cancel := t.background.Context(parent, t.config.Timeout)
+	ended := make(chan struct{})
+	f.OnDeserted = func() {
+		if !t.background.TryAcquire() {
+			t.store.Finish(f, result{})
+			cancel()
+			return
+		}
+		go func() {
+			<-ended
+			t.background.Release()
+		}()
+	}
+	go func() {
+		defer close(ended)
+		defer cancel()
+		t.store.Finish(f, t.run(ctx, f))
+	}()
+}
+
+// refresh reloads a value in the background, unless that is under way or there is no room.
+func (c *Cache[K, V]) refresh(parent context.Context, t trip[K, V], seen flight.View) {
+	f := c.store.JoinInBackground(c.background, t.name, seen, c.config.Timeout)
+	if f == nil {
+		return
+	}
+	c.counters.refreshes.Add(1)
+	ctx, cancel := c.background.Context(parent, c.config.Timeout)
+	go func(t trip[K, V]) {
+		defer c.background.Release()
+		defer cancel()
+		r := t.run(ctx, f)
+		c.store.FinishAndRest(f, r, refreshPause)
+		if r.err != nil && !c.background.Closed() {
+			c.config.OnError(t.key, fmt.Errorf("loading: refresh failed: %w", r.err))
+		}
+	}(t)
+}
+
+// run asks the origin and stores its answer under the flight's lease.
+func (t trip[K, V]) run(ctx context.Context, f *flight.Flight[result]) result {
+	// The callers are released even by a loader that ignores its context, or ends its goroutine.
+	stop := context.AfterFunc(ctx, func() {
+		t.store.Finish(f, result{err: fmt.Errorf("loading: the loader did not return: %w", ctx.Err())})
+	})
+	t.counters.loads.Add(1)
+	var a answer
+	err := shielded(func() (err error) {
+		a, err = t.ask(ctx)
+		return err
+	})
+	stop()
+	if err != nil {
+		t.counters.loadErrors.Add(1)
+		return result{err: err}
+	}
+	return result{data: a.data, current: t.commit(t.key, f, &a)}
+}
+
+// ask prefers a queued write to the origin, which has yet to hear of it.
+func (t trip[K, V]) ask(ctx context.Context) (answer, error) {
+	if t.queue != nil {
+		if a, ok := t.queue.pending(t.name); ok {
+			return a, nil
+		}
+	}
+	item, err := t.load(context.WithValue(ctx, versionKey{}, t.Version()), t.key)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return answer{}, err
+	}
+	return t.encode(item, err != nil)
+}
+
+// commit stores a, and reports whether it was still current.
+func (c *Cache[K, V]) commit(key K, f *flight.Flight[result], a *answer) bool {
+	current, err := c.store.Commit(f, a.record(c.store.Now()))
+	if !current {
+		c.counters.discarded.Add(1)
+	}
+	if err != nil {
+		c.config.OnError(key, fmt.Errorf("loading: not cached: %w", err))
+	}
+	return current
+}
