@@ -23,6 +23,9 @@ const (
 	MaxKeySize = store.MaxKeySize
 )
 
+// DefaultSamples is the default for Config.Samples.
+const DefaultSamples = keyspace.DefaultSamples
+
 // MaxSamples is the largest Config.Samples.
 const MaxSamples = keyspace.MaxSamples
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"headroom/internal/cachehost"
 	"headroom/internal/config"
 	"headroom/internal/control"
 	"headroom/internal/gate"
@@ -47,6 +48,8 @@ type Agent struct {
 	features []feature
 	commands control.Server
 	systemd  notifier
+	// cache is set before the loop starts, in the daemon only. Any goroutine may use it.
+	cache *cachehost.Host
 
 	// tick is the latest sample and its verdict; latest publishes it to other goroutines.
 	tick   Tick

@@ -29,7 +29,9 @@ type none struct{}
 
 func (a *Agent) handleCommands() {
 	control.Handle(&a.commands, StatusCommand, func(ctx context.Context, _ none, _ func(any)) (s Status, err error) {
-		err = a.do(ctx, func() { s = a.status() })
+		if err = a.do(ctx, func() { s = a.status() }); err == nil {
+			a.addFigures(&s)
+		}
 		return s, err
 	})
 	control.Handle(&a.commands, PingCommand, func(ctx context.Context, _ none, _ func(any)) (Delivery, error) {

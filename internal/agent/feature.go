@@ -7,7 +7,7 @@ import (
 )
 
 // feature is an optional part of the daemon. Every hook may be nil. All but
-// detail and stop run on the loop, and so must never block.
+// figures, detail and stop run on the loop, and so must never block.
 type feature struct {
 	// judge may add checks to the tick's verdict, before the gate sees it.
 	judge func(*Tick)
@@ -17,6 +17,8 @@ type feature struct {
 	// reload is given each valid new configuration.
 	reload func(*config.Config)
 	status func(*Status)
+	// figures adds what takes a wait to the status. It runs beside the loop.
+	figures func(*Status)
 	// detail adds to the text of a failure report. It runs beside the loop.
 	detail func() string
 	// stop runs after the loop has ended.
@@ -28,6 +30,7 @@ type feature struct {
 // agent, so it is for faults that only the operator can have made.
 var starters = []func(ctx context.Context, a *Agent) (feature, error){
 	startTrimming,
+	startCache,
 }
 
 func (a *Agent) startFeatures(ctx context.Context) error {

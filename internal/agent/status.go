@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"headroom/heartbeat"
+	"headroom/internal/cachehost"
 	"headroom/internal/gate"
 	"headroom/internal/health"
 )
@@ -19,6 +20,8 @@ type Status struct {
 	Heartbeat HeartbeatStatus `json:"heartbeat"`
 	// WarningHeartbeat is nil unless one is configured.
 	WarningHeartbeat *HeartbeatStatus `json:"warning_heartbeat,omitempty"`
+	// Cache is nil when the cache is off.
+	Cache *cachehost.Status `json:"cache,omitempty"`
 	// LastIncident is nil if there has never been one.
 	LastIncident     *gate.Incident `json:"last_incident,omitempty"`
 	MaintenanceUntil time.Time      `json:"maintenance_until,omitzero"`
@@ -61,6 +64,14 @@ func (a *Agent) status() Status {
 		}
 	}
 	return s
+}
+
+func (a *Agent) addFigures(s *Status) {
+	for _, f := range a.features {
+		if f.figures != nil {
+			f.figures(s)
+		}
+	}
 }
 
 func (p *pinger) status(now time.Time) HeartbeatStatus {

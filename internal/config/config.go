@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"headroom/internal/cachehost"
 	"headroom/internal/health"
 	"headroom/probe"
 )
@@ -31,6 +32,7 @@ type Config struct {
 	Heartbeat Heartbeat
 	// WarningHeartbeat goes silent on warnings too.
 	WarningHeartbeat Heartbeat
+	Cache            cachehost.Config
 }
 
 // sections each read their part of the file, in this order, and set its defaults.
@@ -40,6 +42,7 @@ var sections = []func(*table, *Config){
 	readChecks,
 	readDisks,
 	readHeartbeat,
+	readCache,
 }
 
 // Secrets says whether files that hold secrets are read. Commands that send

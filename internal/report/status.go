@@ -12,6 +12,7 @@ import (
 var statusSections = []func(*Printer, agent.Status){
 	(*Printer).heartbeat,
 	(*Printer).warningHeartbeat,
+	(*Printer).cache,
 	(*Printer).agent,
 }
 
