@@ -85,7 +85,7 @@ func New(config Config) *Prober {
 func (p *Prober) Reconfigure(config Config) {
 	next := New(config)
 	if next.config.Root == p.config.Root {
-		next.disks.watched = p.disks.watched
+		next.disks = diskReader{statfs: p.disks.statfs, watched: p.disks.watched}
 	}
 	*p = *next
 }

@@ -76,6 +76,11 @@ func (t *table) child(name string, raw *toml.Primitive) *table {
 	return child
 }
 
+func isTable(value any) bool {
+	_, is := value.(map[string]any)
+	return is
+}
+
 // table returns a section, which is empty if the file lacks it.
 func (t *table) table(key string) *table {
 	name := t.qualify(key)
@@ -83,7 +88,7 @@ func (t *table) table(key string) *table {
 		return t.doc.tables[i]
 	}
 	value, ok := t.value(key)
-	if _, isTable := value.(map[string]any); isTable {
+	if isTable(value) {
 		return t.child(name, new(t.values[key]))
 	}
 	if ok {
@@ -95,11 +100,13 @@ func (t *table) table(key string) *table {
 // tables returns the entries of a [[list]]. One [section] is a list of one.
 func (t *table) tables(key string) (list []*table) {
 	value, ok := t.value(key)
-	if _, single := value.(map[string]any); single {
+	if isTable(value) {
 		return []*table{t.table(key)}
 	}
 	var entries []toml.Primitive
-	if ok && (t.doc.meta.PrimitiveDecode(t.values[key], new([]map[string]any)) != nil || t.doc.meta.PrimitiveDecode(t.values[key], &entries) != nil) {
+	inline, _ := value.([]any)
+	stray := slices.ContainsFunc(inline, func(entry any) bool { return !isTable(entry) })
+	if ok && (stray || t.doc.meta.PrimitiveDecode(t.values[key], &entries) != nil) {
 		t.fail(key, "must be a list of sections; write [[%s]] above each", t.qualify(key))
 	}
 	for i := range entries {

@@ -97,6 +97,9 @@ func gaps(spec cron.SpecSchedule, from time.Time) (shortest, longest time.Durati
 	shortest = math.MaxInt64
 	note := func(gap time.Duration) { shortest, longest = min(shortest, gap), max(longest, gap) }
 	minutes := spec.Minute & (1<<60 - 1)
+	if minutes == 0 || spec.Hour == 0 || spec.Month == 0 {
+		return 0, 0
+	}
 	first := bits.TrailingZeros64(minutes)
 	last := first
 	for minute := first + 1; minute < 60; minute++ {
