@@ -57,7 +57,7 @@ type Config struct {
 	// MaxMemory bounds the resident bytes of entries and index together.
 	MaxMemory int64
 	Policy    Policy
-	// Samples is how many entries an eviction compares. The default is 12.
+	// Samples is how many entries an eviction compares. The default is 8.
 	Samples int
 	// Now is the clock for deadlines. The default is [time.Now].
 	Now func() time.Time

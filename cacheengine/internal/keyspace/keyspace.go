@@ -19,7 +19,7 @@ const (
 	// numbers from here up to store.Parts work alike, for the engine's own use.
 	Databases = 16
 	// DefaultSamples is how many entries an eviction compares by default.
-	DefaultSamples = 12
+	DefaultSamples = 8
 	// MaxSamples is the most that it compares.
 	MaxSamples = 64
 

@@ -94,6 +94,13 @@ func (h *Heap) Class(p Page) Class { return h.pages[p].class }
 // Count returns how many of a page's slots are in use.
 func (h *Heap) Count(p Page) int { return int(h.pages[p].count) }
 
+// Holds reports whether r, once a slot, is now a slot in use with the given role.
+func (h *Heap) Holds(r Ref, role Role) bool {
+	page := h.pages[r.Page()]
+	at, size := uint32(r.Offset()%PageSize), uint32(page.class.Size())
+	return page.class.Role() == role && at%size == 0 && at < uint32(page.count)*size
+}
+
 // Bytes returns a slot's memory.
 func (h *Heap) Bytes(r Ref) []byte {
 	start := r.Offset()

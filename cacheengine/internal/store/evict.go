@@ -2,6 +2,7 @@ package store
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"headroom/cacheengine/internal/slab"
 )
@@ -71,23 +72,69 @@ func (s *Store) noteEviction(r slab.Ref) {
 	s.hooks.Evicting(Entry{s, r})
 }
 
-// victim returns the worst of a sample of entries, or zero if there are none.
+// A candidate is a sampled record's slot, and how it stood then.
+type candidate struct {
+	ref   slab.Ref
+	stamp stamp
+	score uint32
+}
+
+const (
+	// victimBatch victims are chosen at once, from that many times the sample.
+	// That overlaps the cache misses, and ranks better than separate samples do.
+	victimBatch = 8
+	// A small store takes one victim at a time per this many entries.
+	entriesPerVictim = 256
+)
+
+// victim returns an entry to evict, or zero if there is none.
 func (s *Store) victim() slab.Ref {
 	if s.live == 0 || s.live == 1 && s.pinned != 0 {
 		return 0
 	}
 	for {
-		var worst slab.Ref
-		var worstScore uint32
-		for _, r := range s.sample(s.samples) {
-			if score := s.ranker.score(s.unsized(r).stamp()); r != s.pinned && (worst == 0 || score > worstScore) {
-				worst, worstScore = r, score
-			}
+		if len(s.victims) == 0 {
+			s.chooseVictims(min(1+s.live/entriesPerVictim, victimBatch))
 		}
-		if worst != 0 {
-			return worst
+		c := s.victims[len(s.victims)-1]
+		s.victims = s.victims[:len(s.victims)-1]
+		if s.stillStands(c) {
+			return c.ref
 		}
 	}
+}
+
+// stillStands reports whether a candidate's slot holds an evictable record with
+// the same stamp. It may be another record by now, but then it is just as cold.
+func (s *Store) stillStands(c candidate) bool {
+	if !s.heap.Holds(c.ref, slab.Record) || c.ref == s.pinned {
+		return false
+	}
+	rec := s.unsized(c.ref)
+	return rec.stamp() == c.stamp && s.tables[rec.header().table()].state == evictable
+}
+
+// chooseVictims keeps the worst n of a sample, with the worst of all last.
+func (s *Store) chooseVictims(n int) {
+	worst := s.victims[:0]
+	for _, r := range s.sample(n * s.samples) {
+		c := candidate{ref: r, stamp: s.unsized(r).stamp()}
+		c.score = s.ranker.score(c.stamp)
+		if len(worst) < n {
+			worst = slices.Insert(worst, 0, c)
+		} else if c.score <= worst[0].score {
+			continue
+		}
+		i := 0
+		for ; i+1 < len(worst) && worst[i+1].score < c.score; i++ {
+			worst[i] = worst[i+1]
+		}
+		worst[i] = c
+	}
+	for _, c := range worst {
+		s.prefetchRecord(c.ref)
+	}
+	s.victims = worst
 }
 
 // sample returns n evictable records, with repeats if the store is small. It
@@ -96,7 +143,15 @@ func (s *Store) victim() slab.Ref {
 func (s *Store) sample(n int) []slab.Ref {
 	refs := s.refs[:0]
 	for len(refs) < n {
-		refs = s.appendRefs(refs, s.home(s.randomTable(), rand.Uint64()))
+		var buf [victimBatch]*bucket
+		homes := buf[:min((n-len(refs))/maxLoad+1, len(buf))]
+		for i := range homes {
+			homes[i] = s.home(s.randomTable(), rand.Uint64())
+			homes[i].prefetch()
+		}
+		for _, b := range homes {
+			refs = s.appendRefs(refs, b)
+		}
 	}
 	for len(refs) > n {
 		last := len(refs) - 1

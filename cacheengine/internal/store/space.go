@@ -3,9 +3,6 @@ package store
 import (
 	"math/rand/v2"
 	"slices"
-
-	"headroom/cacheengine/internal/mem"
-	"headroom/cacheengine/internal/slab"
 )
 
 // Space is a set of keys, with an index of its own.
@@ -42,7 +39,7 @@ func (s *Store) Reset() {
 
 func (s *Store) forgetRecords() {
 	clear(s.calendar.nodes)
-	s.live, s.pinned, s.flushed, s.budget = 0, 0, nil, s.target
+	s.live, s.pinned, s.flushed, s.victims, s.budget = 0, 0, nil, nil, s.target
 	for i := range s.tables {
 		s.tables[i] = table{id: uint8(i)}
 	}
@@ -140,48 +137,3 @@ func (s *Store) Random(space Space) (Entry, bool) {
 	}
 	return Entry{}, false
 }
-
-// prefetchBatch is about as many loads as a processor keeps in flight.
-const prefetchBatch = 32
-
-// Prefetch overlaps the cache misses of several lookups that are about to
-// happen: first all their buckets, then all their records.
-func (s *Store) Prefetch(space Space, keys [][]byte) {
-	t := s.spaces[space]
-	if t.count == 0 {
-		return
-	}
-	var homes [prefetchBatch]*bucket
-	var tags [prefetchBatch]uint8
-	keys = keys[:min(len(keys), prefetchBatch)]
-	for i, key := range keys {
-		hash := s.hash(key)
-		homes[i], tags[i] = s.home(t, hash), tagOf(hash)
-		homes[i].prefetch()
-	}
-	for i, b := range homes[:len(keys)] {
-		m := b.match(tags[i])
-		if m == 0 && b.overflow != 0 {
-			b = s.bucket(b.overflow)
-			m = b.match(tags[i])
-		}
-		if m != 0 {
-			s.prefetchRecord(b.refs[m.first()])
-		}
-	}
-}
-
-// prefetchRecord loads the start of a record; the processor streams the rest.
-func (s *Store) prefetchRecord(r slab.Ref) {
-	const cacheLine, lines = 64, 3
-	rec := s.record(r)
-	rec = rec[:min(len(rec), cacheLine*lines)]
-	for at := 0; at < len(rec)-1; at += cacheLine {
-		mem.Prefetch(&rec[at])
-	}
-	mem.Prefetch(&rec[len(rec)-1])
-}
-
-func (b *bucket) prefetch() { mem.Prefetch(&b.tags[0]) }
-
-func (s *Store) prefetch(r slab.Ref) { mem.Prefetch(&s.heap.Memory[r.Offset()]) }

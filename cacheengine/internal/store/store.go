@@ -48,6 +48,7 @@ type Store struct {
 	calendar calendar
 	ranker   ranker
 	samples  int
+	victims  []candidate // chosen, and not yet evicted
 	pinned   slab.Ref
 	hooks    Hooks
 	now      int64 // 0 until the clock is read
@@ -224,8 +225,10 @@ func (s *Store) detach(r slab.Ref) {
 // record that moves into it.
 func (s *Store) free(r slab.Ref) {
 	from := s.heap.Free(r)
-	if s.heap.Count(from.Page()) == 0 {
+	if n := s.heap.Count(from.Page()); n == 0 {
 		s.calendar.forget(from.Page())
+	} else {
+		s.prefetchBucketOf(from.Page().Slot(n-1, s.heap.Class(from.Page()).Size())) // the next to move
 	}
 	if from == r {
 		return
