@@ -37,6 +37,8 @@ type Server struct {
 	t       T
 	bin     string
 	process *exec.Cmd
+
+	bytesRead int64
 }
 
 // Start makes and starts a cluster. Settings are lines of postgresql.conf.
@@ -158,9 +160,14 @@ func (s *Server) stop(signal syscall.Signal) {
 	if s.process != nil {
 		s.must(s.process.Process.Signal(signal))
 		_ = s.process.Wait() // a quit is not a clean exit
+		s.bytesRead = int64(s.process.ProcessState.SysUsage().(*syscall.Rusage).Inblock) * 512 //nolint:unconvert // narrower on 32 bits
 		s.process = nil
 	}
 }
+
+// BytesRead is what all the server's processes read from disk between its last
+// start and its stop.
+func (s *Server) BytesRead() int64 { return s.bytesRead }
 
 // Restart stops and starts the server cleanly.
 func (s *Server) Restart() {

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"headroom/internal/pgtest"
+	"headroom/pgcache"
+)
+
+// The table is pgbench's, six times the pool with its index. Most lookups go to
+// activeRows scattered rows, about one pool of blocks. The rest go anywhere,
+// and cause the evictions without which usage counts never fall.
+const (
+	scale      = 50
+	rows       = scale * 100_000
+	activeRows = 10_000
+	hotRows    = 3_000 // these get hotShare of the lookups
+	hotShare   = 0.9
+	tailShare  = 0.02
+)
+
+// site is a server that is set up, and a Headroom to go with it.
+type site struct {
+	*run
+	*pgtest.Server
+	cluster *pgcache.Cluster
+	store   pgcache.Store
+
+	active   []int
+	snapshot *pgcache.Snapshot
+	peerDump []byte
+}
+
+func newSite(r *run, settings ...string) *site {
+	s := &site{run: r, Server: pgtest.Start(r, settings...)}
+	s.store.Dir = filepath.Join(s.Dir, "snapshots")
+	var err error
+	s.cluster, err = pgcache.New(pgcache.Config{DSN: s.DSN(pgcache.DefaultRole)})
+	r.must(err)
+	s.SQL("postgres", "CREATE DATABASE app")
+	s.setUp()
+	return s
+}
+
+func (s *site) setUp() {
+	admin, err := pgcache.New(pgcache.Config{DSN: s.DSN("postgres")})
+	s.must(err)
+	s.must(admin.Setup(context.Background(), pgcache.Setup{}, func(_ string, err error) { s.must(err) }))
+}
+
+// warmSite leaves a stopped server, with both contenders' records of one pool.
+func warmSite(r *run) *site {
+	s := newSite(r, "shared_buffers = 128MB", "shared_preload_libraries = pg_prewarm", "pg_prewarm.autoprewarm = off")
+	s.Run("pgbench", "--initialize", "--quiet", "--scale", strconv.Itoa(scale), "app")
+	random := rand.New(rand.NewPCG(1, 1))
+	for range activeRows {
+		s.active = append(s.active, 1+random.IntN(rows))
+	}
+	s.Restart()
+	s.lookUp(2, 200_000)
+	s.SQL("app", "SELECT headroom.autoprewarm_dump_now()")
+	var err error
+	s.snapshot, err = s.cluster.Capture(context.Background())
+	r.must(err)
+	s.peerDump, err = os.ReadFile(s.peerPath())
+	r.must(err)
+	counts := s.snapshot.Counts()
+	fmt.Printf("\nPostgreSQL %s: %d blocks in a 128 MB pool, %d of them hot\n",
+		s.SQL("app", "SHOW server_version"), counts.Total(), counts.AtLeast(pgcache.HotUsage))
+	s.Down()
+	return s
+}
+
+func (s *site) peerPath() string { return filepath.Join(s.Data, "autoprewarm.blocks") }
+
+var readBlocks = regexp.MustCompile(`"Shared Read Blocks": (\d+)`)
+
+// lookUp fetches rows by primary key, and returns the pool's misses.
+func (s *site) lookUp(seed uint64, lookups int) int64 {
+	random := rand.New(rand.NewPCG(seed, seed))
+	keys := make([]string, lookups)
+	for i := range keys {
+		switch draw := random.Float64(); {
+		case draw < hotShare:
+			keys[i] = strconv.Itoa(s.active[random.IntN(hotRows)])
+		case draw < 1-tailShare:
+			keys[i] = strconv.Itoa(s.active[hotRows+random.IntN(activeRows-hotRows)])
+		default:
+			keys[i] = strconv.Itoa(1 + random.IntN(rows))
+		}
+	}
+	plan := s.SQL("app", `EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON)
+		SELECT (SELECT abalance FROM pgbench_accounts WHERE aid = key) FROM unnest('{`+strings.Join(keys, ",")+`}'::int[]) key`)
+	misses, err := strconv.ParseInt(readBlocks.FindStringSubmatch(plan)[1], 10, 64)
+	s.must(err)
+	return misses
+}
+
+// chill drops the cluster's files from the page cache, and no others.
+func (s *site) chill() {
+	s.must(filepath.WalkDir(s.Data, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := file.Sync(); err != nil {
+			return err
+		}
+		return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
+	}))
+	survey, err := pgcache.SurveyFiles(context.Background(), []string{s.Data}, 1)
+	if s.must(err); survey.Total.Resident > 0 {
+		s.Fatalf("%d bytes of %s stay in the page cache; TMPDIR must be on a disk", survey.Total.Resident, s.Data)
+	}
+}
+
+// contender arranges for the next start to be prewarmed. It returns a test of
+// whether that has finished, and what to call afterwards.
+type contender struct {
+	name    string
+	prepare func(*site) (done func() bool, stop func())
+}
+
+var contenders = []contender{{"autoprewarm", (*site).preparePeer}, {"Headroom", (*site).prepareHeadroom}}
+
+func (s *site) preparePeer() (done func() bool, stop func()) {
+	const finished = "autoprewarm successfully prewarmed"
+	s.Configure("pg_prewarm.autoprewarm = on")
+	s.must(os.WriteFile(s.peerPath(), s.peerDump, 0o644))
+	before := strings.Count(s.Log(), finished)
+	return func() bool { return strings.Count(s.Log(), finished) > before }, func() {}
+}
+
+// prepareHeadroom runs what the agent runs, so the time that it takes to notice
+// the server is counted.
+func (s *site) prepareHeadroom() (done func() bool, stop func()) {
+	s.Configure("pg_prewarm.autoprewarm = off")
+	_, err := s.store.Save(s.snapshot, true)
+	s.must(err)
+	s.must(os.RemoveAll(filepath.Join(s.store.Dir, "prewarm.json")))
+	keeper := pgcache.NewKeeper(s.cluster, pgcache.KeeperConfig{Store: s.store, Prewarm: true})
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { keeper.Run(ctx) })
+	done = func() bool { state := keeper.State(); return state.Prewarm != nil && !state.Prewarming }
+	return done, func() { cancel(); running.Wait() }
+}
