@@ -1,6 +1,7 @@
 package pgcache
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,15 +35,17 @@ type Cluster struct {
 	config Config
 }
 
-// New checks config. It does not connect.
-func New(config Config) (*Cluster, error) {
-	if _, err := parseDSN(config.DSN, ""); err != nil {
-		return nil, err
-	}
-	if config.MemoryWait == 0 {
-		config.MemoryWait = DefaultMemoryWait
-	}
-	return &Cluster{config}, nil
+// Open returns the cluster that config names. It does not connect, and a bad
+// connection string fails each call; [CheckDSN] finds one beforehand.
+func Open(config Config) *Cluster {
+	config.MemoryWait = cmp.Or(config.MemoryWait, DefaultMemoryWait)
+	return &Cluster{config}
+}
+
+// CheckDSN says what is wrong with a connection string, without quoting it.
+func CheckDSN(dsn string) error {
+	_, err := parseDSN(dsn, "")
+	return err
 }
 
 // parseDSN resolves dsn for the named database, or for its own if that is

@@ -46,7 +46,7 @@ func TestABadConnectionStringKeepsItsSecret(t *testing.T) {
 		"password=my hunter2", "password='hunter2", "password=hunter2 port=x", "hunter2",
 		"postgres://me:hunter2%@db.invalid", "postgres://me:a/hunter2@db.invalid:x/", "password=hunter2 sslmode=sure host=db.invalid",
 	} {
-		if _, err := New(Config{DSN: dsn}); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if err := CheckDSN(dsn); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", dsn, err)
 		}
 	}

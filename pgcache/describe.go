@@ -2,10 +2,7 @@ package pgcache
 
 import (
 	"errors"
-	"fmt"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"headroom/internal/human"
 )
@@ -14,9 +11,17 @@ import (
 // for a refused login.
 func Describe(err error) string {
 	text := strings.Join(strings.Fields(err.Error()), " ")
-	if refused, ok := errors.AsType[*pgconn.ConnectError](err); ok && sqlState(err) == codeNoAuthorization {
-		text += fmt.Sprintf("; role %q must exist (see headroom pg setup) and pg_hba.conf must admit it;"+
-			" under peer authentication, run as the user of that name", refused.Config.User)
+	if sqlState(err) == codeNoAuthorization {
+		text += `; the role must exist (see "headroom pg setup") and, under peer authentication, match the system user:` +
+			` try "sudo -u postgres" or "sudo -u headroom"`
 	}
 	return human.Clip(human.Text(text), 1000)
+}
+
+// refused reports whether err comes from a server that is up, and will say the
+// same until somebody changes its configuration or ours.
+func refused(err error) bool {
+	_, unprepared := errors.AsType[*SetupError](err)
+	code := sqlState(err)
+	return unprepared || code == codeNoAuthorization || code == codeBadPassword || code == codeNoDatabase
 }

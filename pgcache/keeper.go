@@ -1,211 +1,176 @@
 package pgcache
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
+	"sync"
 	"time"
 )
 
-// reportFile records the last prewarm that ran to its end. It is how a
-// restarted Keeper knows that the pool it finds has had its turn.
 const (
-	reportFile    = "prewarm.json"
-	reportVersion = 1
-	// rewarmTries bounds the attempts for one pool that end in an error.
-	rewarmTries = 5
+	// Window is the span over which a Keeper measures activity.
+	Window = time.Minute
+	// DefaultPoll is how often a Keeper reads the counters unless told otherwise.
+	DefaultPoll = 10 * time.Second
+	// WarmUp is how long after a restart a pool says nothing about its workload.
+	WarmUp = 10 * time.Minute
+
+	// Counting buffers scans the pool, so it gets half a percent of the time at most.
+	usageRatio = 200
+	// Reconnection is tried every twentieth of the outage so far, within these
+	// bounds: a quick restart is seen at once, and a long one logs little.
+	fastestRetry = 25 * time.Millisecond
+	slowestRetry = 2 * time.Second
 )
 
-type storedReport struct {
-	Version int `json:"version"`
-	Report
+// KeeperConfig says what a Keeper does besides watching.
+type KeeperConfig struct {
+	Store Store
+	// Prewarm makes Run load the latest snapshot once after each restart.
+	Prewarm bool
+	// Poll is the time between readings. Zero means DefaultPoll.
+	Poll time.Duration
+	// Logf, if not nil, is told what an operator should know.
+	Logf func(format string, args ...any)
 }
 
-// lastReport returns nil for a file that is absent or damaged: the cost is one
-// more prewarm, which finds its blocks present.
-func (st Store) lastReport() *Report {
-	var stored storedReport
-	data, err := os.ReadFile(filepath.Join(st.Dir, reportFile))
-	if err != nil || json.Unmarshal(data, &stored) != nil || stored.Version != reportVersion {
-		return nil
-	}
-	return &stored.Report
+// Keeper follows one cluster and looks after its snapshots. Snapshot, Prewarm
+// and Status work whether or not Run is running. It is safe for concurrent use.
+type Keeper struct {
+	cluster *Cluster
+	config  KeeperConfig
+	turn    chan struct{}   // held for a snapshot or a prewarm
+	checked map[uint32]bool // databases whose set-up was checked; guarded by turn
+
+	mu    sync.Mutex // never held across I/O
+	state State
 }
 
-func (st Store) saveReport(report Report) error {
-	data, err := json.Marshal(storedReport{reportVersion, report})
-	if err != nil {
-		return err
+// NewKeeper returns a Keeper of cluster.
+func NewKeeper(cluster *Cluster, config KeeperConfig) *Keeper {
+	if config.Logf == nil {
+		config.Logf = func(string, ...any) {}
 	}
-	return st.write(reportFile, data)
+	config.Poll = cmp.Or(config.Poll, DefaultPoll)
+	return &Keeper{cluster: cluster, config: config, turn: make(chan struct{}, 1), state: State{Answered: time.Now()}}
 }
 
-func (k *Keeper) takeTurn(ctx context.Context) error {
-	select {
-	case k.turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+// State returns at once, whatever the server is doing.
+func (k *Keeper) State() State {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.state
 }
 
-func (k *Keeper) endTurn() { <-k.turn }
+func (k *Keeper) update(change func(*State)) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	change(&k.state)
+}
 
-// Snapshot captures the pool and stores it, as [Store.Save] does. It waits for
-// a running prewarm.
-func (k *Keeper) Snapshot(ctx context.Context, force bool) (Summary, error) {
-	if err := k.takeTurn(ctx); err != nil {
-		return Summary{}, err
-	}
-	defer k.endTurn()
-	var summary Summary
-	snapshot, err := k.cluster.Capture(ctx)
-	if err == nil {
-		summary, err = k.config.Store.Save(snapshot, force)
-	}
-	k.update(func(s *State) {
-		if err != nil {
-			s.SnapshotError = Describe(err)
-		} else {
-			s.Snapshot, s.SnapshotError = &summary, ""
+// Run follows the server until ctx ends. It holds one idle connection, whose
+// loss is the first sign of a restart.
+func (k *Keeper) Run(ctx context.Context) {
+	var (
+		workers sync.WaitGroup
+		pools   = make(chan Pool, 1)
+		lost    = time.Now()
+		logged  time.Time
+	)
+	defer workers.Wait()
+	workers.Go(func() { k.rewarmEach(ctx, pools) })
+	for {
+		readings, err := k.follow(ctx, pools)
+		if ctx.Err() != nil {
+			return
 		}
-	})
-	return summary, err
-}
-
-// RoutineSnapshot is the Snapshot to call on a schedule while Run runs. It logs
-// its failures, and databases that a prewarm could not load. It leaves a pool
-// alone for WarmUp after a restart, however full: recovery may have filled it.
-func (k *Keeper) RoutineSnapshot(ctx context.Context) {
-	state := k.State()
-	restarted := state.Snapshot != nil && !state.Snapshot.Pool.Same(state.Reading.Pool)
-	if state.Error != "" || state.Prewarming || restarted && state.Reading.Uptime < WarmUp {
-		return
-	}
-	switch _, err := k.Snapshot(ctx, false); {
-	case errors.Is(err, ErrCold):
-		k.config.Logger.Debug("kept the previous snapshot", "reason", Describe(err))
-	case err != nil:
-		k.config.Logger.Warn("no snapshot of shared_buffers was stored", "error", Describe(err))
-	default:
-		k.checkNewDatabases(ctx)
+		if readings > 0 {
+			lost, logged = time.Now(), time.Time{}
+		}
+		k.update(func(s *State) { s.fail(err) })
+		if time.Since(logged) > time.Hour {
+			logged = time.Now()
+			k.config.Logf("cannot read PostgreSQL: %s", Describe(err))
+		}
+		pause := retryPause(lost)
+		if refused(err) {
+			pause = k.config.Poll // each try is a line in the server's log, and only a person can help
+		}
+		if !sleep(ctx, pause) {
+			return
+		}
 	}
 }
 
-// checkNewDatabases warns once of each database that is not set up, while there
-// is time to fix it before a restart.
-func (k *Keeper) checkNewDatabases(ctx context.Context) {
-	if k.takeTurn(ctx) != nil {
-		return
-	}
-	defer k.endTurn()
+func retryPause(lost time.Time) time.Duration {
+	return min(max(time.Since(lost)/20, fastestRetry), slowestRetry)
+}
+
+// follow reads the server over one connection until that fails.
+func (k *Keeper) follow(ctx context.Context, pools chan<- Pool) (readings int, err error) {
 	s, err := k.cluster.connect(ctx)
 	if err != nil {
-		return // Run reports a lost server
+		return 0, err
 	}
 	defer s.close()
-	databases, err := s.databases(ctx)
-	if err != nil {
-		return
-	}
-	checked := map[uint32]bool{}
-	for _, db := range databases {
-		if checked[db.oid] = true; k.checked[db.oid] {
-			continue
-		}
-		if err := s.visit(ctx, db.name, nil); err != nil && ctx.Err() == nil {
-			k.config.Logger.Warn("a database cannot be prewarmed", "error", Describe(err))
-		}
-	}
-	k.checked = checked
-}
-
-// Prewarm loads the cluster's latest snapshot, as [Cluster.Prewarm] does. It
-// waits for one that is running, and then loads whatever that left out. State
-// shows its progress.
-func (k *Keeper) Prewarm(ctx context.Context) (Report, error) {
-	if err := k.takeTurn(ctx); err != nil {
-		return Report{}, err
-	}
-	defer k.endTurn()
-	reading, err := k.cluster.Read(ctx)
-	if err != nil {
-		return Report{}, err
-	}
-	snapshot, summary, err := k.config.Store.Latest(reading.SystemID)
-	if err != nil {
-		return Report{}, err
-	}
-	return k.prewarm(ctx, snapshot, summary)
-}
-
-func (k *Keeper) prewarm(ctx context.Context, snapshot *Snapshot, summary Summary) (Report, error) {
-	publish := func(report Report) { k.update(func(s *State) { s.Prewarm, s.Prewarming = &report, true }) }
-	publish(Report{Pool: summary.Pool, Began: time.Now(), Blocks: summary.Counts.Total()})
-	defer k.update(func(s *State) { s.Prewarming = false })
-	report, err := k.cluster.Prewarm(ctx, snapshot, publish)
-	for _, damage := range summary.Damaged {
-		report.addProblem(fmt.Errorf("used an older snapshot: %s", damage))
-	}
-	if err == nil && report.Failed == 0 {
-		if err := k.config.Store.saveReport(report); err != nil {
-			report.addProblem(err)
-		}
-	}
-	publish(report)
-	return report, err
-}
-
-// rewarmEach gives each pool that it hears of one prewarm, if it is owed one.
-func (k *Keeper) rewarmEach(ctx context.Context, pools <-chan Pool) {
 	var (
-		current Pool
-		tries   int
+		window    window
+		usage     Usage
+		nextUsage time.Time
 	)
-	for {
+	for ; ; readings++ {
+		readCtx, cancel := context.WithTimeout(ctx, connectTimeout)
+		reading, err := s.read(readCtx)
+		cancel()
+		if err != nil {
+			return readings, err
+		}
 		select {
-		case <-ctx.Done():
-			return
-		case pool := <-pools:
-			if !pool.Same(current) {
-				current, tries = pool, 0
+		case pools <- reading.Pool:
+		default: // a prewarm is running, and the next reading will try again
+		}
+		if now := time.Now(); !now.Before(nextUsage) {
+			if usage, err = s.usage(ctx); err != nil {
+				return readings, err
 			}
-			if tries++; tries <= rewarmTries && k.rewarm(ctx, pool) {
-				tries = rewarmTries
-			}
+			nextUsage = now.Add(usageRatio * time.Since(now))
+		}
+		activity := window.add(reading)
+		k.update(func(s *State) {
+			s.Reading, s.Usage, s.Activity, s.Answered = reading, usage, activity, reading.Time
+			s.Error, s.Refused = "", false
+		})
+		if err := s.idle(ctx, k.config.Poll); err != nil {
+			return readings + 1, err
 		}
 	}
 }
 
-// rewarm reports whether nothing is left to try for pool.
-func (k *Keeper) rewarm(ctx context.Context, pool Pool) bool {
-	if k.takeTurn(ctx) != nil {
-		return false
+// idle waits for d, and returns early if the server hangs up.
+func (s *session) idle(ctx context.Context, d time.Duration) error {
+	waitCtx, cancel := context.WithTimeout(ctx, d)
+	defer cancel()
+	if err := s.conn.WaitForNotification(waitCtx); waitCtx.Err() == nil {
+		return err
 	}
-	defer k.endTurn()
-	log := k.config.Logger
-	snapshot, summary, err := k.config.Store.Latest(pool.SystemID)
-	if err != nil {
-		k.update(func(s *State) { s.Snapshot = nil })
-		log.Info("nothing to prewarm from", "reason", Describe(err))
-		return errors.Is(err, ErrNoSnapshot)
+	return ctx.Err()
+}
+
+// window holds the readings of the last Window, and the one before them.
+type window []Reading
+
+func (w *window) add(r Reading) *Activity {
+	if n := len(*w); n > 0 {
+		if _, continuous := r.Since((*w)[n-1]); !continuous {
+			*w = nil
+		}
 	}
-	last := k.config.Store.lastReport()
-	k.update(func(s *State) { s.Snapshot, s.Prewarm = &summary, last })
-	if !k.config.Prewarm || snapshot.Pool.Same(pool) || last != nil && last.Pool.Same(pool) {
-		return true
+	*w = append(*w, r)
+	for len(*w) > 1 && r.Time.Sub((*w)[1].Time) >= Window {
+		*w = (*w)[1:]
 	}
-	report, err := k.prewarm(ctx, snapshot, summary)
-	if err != nil {
-		log.Warn("prewarm interrupted", "error", Describe(err))
-		return false
+	if activity, ok := r.Since((*w)[0]); ok {
+		return &activity
 	}
-	log.Info("prewarmed shared_buffers", "result", report.String())
-	for _, problem := range report.Problems {
-		log.Warn("prewarm", "problem", problem)
-	}
-	return report.Failed == 0
+	return nil
 }

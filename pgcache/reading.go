@@ -45,6 +45,14 @@ type Reading struct {
 	Reads       int64 `json:"reads"`
 }
 
+// Role is "primary" or "standby".
+func (r Reading) Role() string {
+	if r.Standby {
+		return "standby"
+	}
+	return "primary"
+}
+
 // read avoids the statistics views, whose other columns would be planned and
 // thrown away at the price of catalog pages in the pool.
 func (s *session) read(ctx context.Context) (Reading, error) {

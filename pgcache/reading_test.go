@@ -9,7 +9,7 @@ func TestActivityCoversAWindowAndNeverAReset(t *testing.T) {
 	var w window
 	r := Reading{Pool: Pool{Buffers: 1000}, Time: time.Unix(0, 0), Allocations: 1e9, Hits: 1e9}
 	step := func(allocations, hits int64) *Activity {
-		r.Time = r.Time.Add(PollInterval)
+		r.Time = r.Time.Add(DefaultPoll)
 		r.Allocations, r.Reads, r.Hits = r.Allocations+allocations, r.Reads+allocations, r.Hits+hits
 		return w.add(r)
 	}
@@ -23,7 +23,7 @@ func TestActivityCoversAWindowAndNeverAReset(t *testing.T) {
 	if ratio, ok := got.HitRatio(); got.Window != Window || got.Turnover != 3 || !ok || ratio != 0.75 {
 		t.Errorf("busy: %+v", got)
 	}
-	for range Window / PollInterval {
+	for range Window / DefaultPoll {
 		got = step(0, 5)
 	}
 	if _, ok := got.HitRatio(); got.Turnover != 0 || ok {

@@ -39,9 +39,7 @@ func newRig(t *testing.T, settings ...string) *rig {
 }
 
 func (r *rig) as(user string) *Cluster {
-	cluster, err := New(Config{DSN: r.DSN(user)})
-	must(r.t, err)
-	return cluster
+	return Open(Config{DSN: r.DSN(user)})
 }
 
 func (r *rig) trySetUp(setup Setup) map[string]error {

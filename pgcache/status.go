@@ -39,8 +39,8 @@ type Relation struct {
 func (c *Cluster) Observe(ctx context.Context, gap time.Duration) State {
 	state, err := c.observe(ctx, gap)
 	if err != nil {
-		_, needsSetup := errors.AsType[*SetupError](err)
-		return State{Error: Describe(err), NeedsSetup: needsSetup}
+		state = State{}
+		state.fail(err)
 	}
 	return state
 }
@@ -58,6 +58,7 @@ func (s *session) observe(ctx context.Context, gap time.Duration) (state State, 
 	if state.Usage, err = s.usage(ctx); err != nil {
 		return State{}, err
 	}
+	state.Answered = time.Now()
 	if state.Reading, err = s.read(ctx); err != nil || gap == 0 {
 		return state, err
 	}

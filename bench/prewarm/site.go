@@ -45,17 +45,14 @@ type site struct {
 func newSite(r *run, settings ...string) *site {
 	s := &site{run: r, Server: pgtest.Start(r, settings...)}
 	s.store.Dir = filepath.Join(s.Dir, "snapshots")
-	var err error
-	s.cluster, err = pgcache.New(pgcache.Config{DSN: s.DSN(pgcache.DefaultRole)})
-	r.must(err)
+	s.cluster = pgcache.Open(pgcache.Config{DSN: s.DSN(pgcache.DefaultRole)})
 	s.SQL("postgres", "CREATE DATABASE app")
 	s.setUp()
 	return s
 }
 
 func (s *site) setUp() {
-	admin, err := pgcache.New(pgcache.Config{DSN: s.DSN("postgres")})
-	s.must(err)
+	admin := pgcache.Open(pgcache.Config{DSN: s.DSN("postgres")})
 	s.must(admin.Setup(context.Background(), pgcache.Setup{}, func(_ string, err error) { s.must(err) }))
 }
 

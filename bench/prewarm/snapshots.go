@@ -52,7 +52,7 @@ func measureMany(r *run) {
 		r.must(err)
 		fmt.Println("  status, less its second of watching:", human.Duration(time.Since(began)-time.Second))
 		s.Restart()
-		report, err := keeper.Prewarm(context.Background())
+		report, err := keeper.Prewarm(context.Background(), 0)
 		r.must(err)
 		fmt.Println("  prewarm:", report)
 		r.finish()
