@@ -12,9 +12,9 @@ type State struct {
 	Refused bool `json:"refused,omitempty"`
 	// Answered is the last reading or refusal, or else when watching began.
 	Answered time.Time `json:"answered"`
-	Usage      Usage     `json:"usage"`
-	Activity   *Activity `json:"activity,omitempty"` // nil until there are two comparable readings
-	Snapshot   *Summary  `json:"snapshot,omitempty"`
+	Usage    Usage     `json:"usage"`
+	Activity *Activity `json:"activity,omitempty"` // nil until there are two comparable readings
+	Snapshot *Summary  `json:"snapshot,omitempty"`
 	// SnapshotError says why the last snapshot was not stored.
 	SnapshotError string  `json:"snapshot_error,omitempty"`
 	Prewarm       *Report `json:"prewarm,omitempty"` // the running one, or else the last

@@ -103,6 +103,9 @@ func (p *Prober) Sample() Sample {
 	return s
 }
 
+// Memory reads that alone, for a caller that asks often.
+func (p *Prober) Memory() Reading[Memory] { return reading(p.readMemory()) }
+
 func (p *Prober) path(name string) string { return filepath.Join(p.config.Root, name) }
 
 func (p *Prober) proc() (procfs.FS, error) { return procfs.NewFS(p.path("proc")) }

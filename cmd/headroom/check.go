@@ -18,7 +18,7 @@ func checkCommand(c *cli) *cobra.Command {
 		Long:        "Judge this host from two readings a second apart. Needs no agent and sends nothing.\n" + exitsAsPlugin,
 		Args:        cobra.NoArgs,
 		Annotations: asPlugin,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := c.load()
 			if err != nil {
 				return err
@@ -26,8 +26,14 @@ func checkCommand(c *cli) *cobra.Command {
 			var judge health.Judge
 			prober := probe.New(cfg.Probe)
 			judge.Step(&cfg.Health, 0, prober.Sample())
-			time.Sleep(time.Second)
+			second := time.After(time.Second)
+			addPostgres, err := c.postgresChecks(cmd.Context(), cfg)
+			if err != nil {
+				return err
+			}
+			<-second
 			v := judge.Step(&cfg.Health, time.Second, prober.Sample())
+			addPostgres(&v)
 			return c.showAndExit(v.State.ExitCode(), v, func() { c.out.Verdict(v) })
 		},
 	})

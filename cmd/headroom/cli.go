@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 
@@ -55,13 +56,18 @@ func (c *cli) loadWithSecrets() (*config.Config, error) {
 // ask sends a command to the running agent. A user who has none of their own is
 // pointed at the service's, to learn which permission they lack.
 func (c *cli) ask(ctx context.Context, command string, args, result any) error {
+	return c.askWatching(ctx, command, args, result, nil)
+}
+
+// askWatching is ask for a command that sends progress notes.
+func (c *cli) askWatching(ctx context.Context, command string, args, result any, progress func(json.RawMessage)) error {
 	dir, err := config.Locate(c.configPath)
 	if err != nil {
 		return err
 	}
-	err = control.Client{Dir: dir}.Call(ctx, command, args, result, nil)
+	err = control.Client{Dir: dir}.Call(ctx, command, args, result, progress)
 	if errors.Is(err, control.ErrNotRunning) && c.configPath == "" {
-		return control.Client{Dir: config.SystemRuntimeDir}.Call(ctx, command, args, result, nil)
+		return control.Client{Dir: config.SystemRuntimeDir}.Call(ctx, command, args, result, progress)
 	}
 	return err
 }

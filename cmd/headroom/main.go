@@ -28,6 +28,8 @@ var commands = []func(*cli) *cobra.Command{
 	drillCommand,
 	maintenanceCommand,
 	ackCommand,
+	pgCommand,
+	filesCommand,
 	captureCommand,
 	replayCommand,
 	versionCommand,

@@ -13,8 +13,8 @@ import (
 
 func pgSetupCommand(c *cli) *cobra.Command {
 	var (
-		setup pgcache.Setup
-		dsn   string
+		setup            pgcache.Setup
+		dsn              string
 		apply, printOnly bool
 	)
 	cmd := c.reporting(&cobra.Command{

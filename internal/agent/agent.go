@@ -96,6 +96,8 @@ func Standalone(ctx context.Context, c *config.Config, use func(control.Caller) 
 		return err
 	}
 	defer a.close()
+	addPostgres := GlanceAtPostgres(ctx, c, 0)
+	a.features = append(a.features, feature{judge: func(t *Tick) { addPostgres(&t.Verdict) }})
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan error, 1)
 	go func() {

@@ -29,6 +29,7 @@ type Config struct {
 	Sustain   time.Duration
 	Probe     probe.Config
 	Health    health.Config
+	Postgres  Postgres
 	Heartbeat Heartbeat
 	// WarningHeartbeat goes silent on warnings too.
 	WarningHeartbeat Heartbeat
@@ -42,6 +43,7 @@ var sections = []func(*table, *Config){
 	readChecks,
 	readDisks,
 	readHeartbeat,
+	readPostgres,
 	readCache,
 }
 

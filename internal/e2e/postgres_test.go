@@ -73,13 +73,13 @@ func TestPostgresComesBackWarmWithNoCommand(t *testing.T) {
 	if s.awaitPrewarms(3); s.pooled() != 1200 {
 		t.Fatalf("after a crash, %d blocks are back", s.pooled())
 	}
-	s.expect(0, "last prewarm", "status")
+	s.eventually("status shows it", func() bool { out, _ := s.run("status"); return strings.Contains(out, "last prewarm") })
 	s.expect(0, "app: public.t", "pg", "status")
 	s.expect(1, "--force", "pg", "snapshot")
 
 	s.stop()
 	s.start()
-	s.eventually("the snapshot is found", func() bool { return s.status().Postgres.Snapshot != nil })
+	s.eventually("the snapshot is found", func() bool { pg := s.status().Postgres; return pg != nil && pg.Snapshot != nil })
 	s.expect(0, "already in the pool", "pg", "prewarm") // takes its turn after any automatic one
 	if n := strings.Count(s.log(), "prewarm: loaded"); n != 3 {
 		t.Errorf("%d prewarms, after restarting only the agent", n)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"headroom/pgcache"
 	"headroom/probe"
 )
 
@@ -73,6 +74,8 @@ type Verdict struct {
 	Memory *probe.Memory `json:"memory,omitempty"`
 	Rates  *Rates        `json:"rates,omitempty"`
 	Disks  []probe.Disk  `json:"disks,omitempty"`
+	// Postgres is nil unless a server is configured.
+	Postgres *pgcache.State `json:"postgres,omitempty"`
 }
 
 // Add includes a check in the verdict.

@@ -159,7 +159,7 @@ func (s *Server) Down() { s.stop(syscall.SIGINT) }
 func (s *Server) stop(signal syscall.Signal) {
 	if s.process != nil {
 		s.must(s.process.Process.Signal(signal))
-		_ = s.process.Wait() // a quit is not a clean exit
+		_ = s.process.Wait()                                                                   // a quit is not a clean exit
 		s.bytesRead = int64(s.process.ProcessState.SysUsage().(*syscall.Rusage).Inblock) * 512 //nolint:unconvert // narrower on 32 bits
 		s.process = nil
 	}

@@ -13,6 +13,7 @@ var statusSections = []func(*Printer, agent.Status){
 	(*Printer).heartbeat,
 	(*Printer).warningHeartbeat,
 	(*Printer).cache,
+	(*Printer).postgres,
 	(*Printer).agent,
 }
 
