@@ -1,0 +1,115 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"headroom/bench/internal/measure"
+)
+
+// product is a cache server, run with its defaults but for the limit, the policy
+// and persistence.
+type product struct {
+	name, program, versionFlag string
+
+	text bool // speaks memcached's protocol
+	args func(s *server, policy string) []string
+	// shrink makes a running server lower its limit to an eighth, if it can.
+	shrink func(s *server)
+}
+
+var products = []*product{
+	{name: "headroom", program: "headroom", versionFlag: "version", args: headroomArgs, shrink: func(s *server) { s.setAvailable(0) }},
+	{name: "valkey", program: "valkey-server", versionFlag: "--version", args: redisArgs, shrink: redisShrink},
+	{name: "redis", program: "redis-server", versionFlag: "--version", args: redisArgs, shrink: redisShrink},
+	{name: "memcached", program: "memcached", versionFlag: "--version", args: memcachedArgs, text: true},
+}
+
+type server struct {
+	*product
+	measure.Process
+	dir   string
+	limit int
+}
+
+func (s *server) path(name string) string { return filepath.Join(s.dir, name) }
+func (s *server) socket() string          { return s.path("cache.sock") }
+func (s *server) shrunkLimit() int        { return max(s.limit/8, measure.MiB) }
+
+// The agent watches a made-up host, so that it can be told to give way.
+func headroomArgs(s *server, policy string) []string {
+	const hostKiB = 8 << 20
+	measure.Check(os.MkdirAll(s.path("proc"), 0o700))
+	s.setAvailable(hostKiB)
+	write(s.path("agent.toml"), fmt.Sprintf(`state_dir = %[1]q
+runtime_dir = %[1]q
+[host]
+root = %[1]q
+sample_interval = "1s"
+[cache]
+listen = ["unix:%s"]
+max_memory = "%dKiB"
+min_memory = "%dKiB"
+policy = %q
+`, s.dir, s.socket(), s.limit>>10, s.shrunkLimit()>>10, policy))
+	return []string{"run", "--config", s.path("agent.toml")}
+}
+
+func (s *server) setAvailable(kiB int) {
+	write(s.path("proc/meminfo"), fmt.Sprintf("MemTotal: %d kB\nMemAvailable: %d kB\n", 16<<20, kiB))
+}
+
+func redisArgs(s *server, policy string) []string {
+	return []string{
+		"--port", "0", "--unixsocket", s.socket(), "--save", "", "--appendonly", "no", "--dir", s.dir,
+		"--maxmemory", fmt.Sprint(s.limit), "--maxmemory-policy", policy,
+	}
+}
+
+func redisShrink(s *server) { s.setMaxMemory(s.shrunkLimit()) }
+
+func (s *server) setMaxMemory(bytes int) {
+	c := s.dial()
+	defer c.Close()
+	c.call("CONFIG", "SET", "maxmemory", fmt.Sprint(bytes))
+}
+
+func memcachedArgs(s *server, _ string) []string {
+	return []string{"-s", s.socket(), "-m", fmt.Sprint(s.limit / measure.MiB), "-u", measure.Must(user.Current()).Username}
+}
+
+// with runs work against a new server.
+func (p *product) with(limit int, policy string, work func(*server)) {
+	s := &server{product: p, dir: measure.Must(os.MkdirTemp("", "bench")), limit: limit}
+	defer os.RemoveAll(s.dir)
+	output := measure.Must(os.Create(s.path("log")))
+	defer output.Close()
+	cmd := exec.Command(p.program, p.args(s, policy)...)
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	measure.Check(cmd.Start())
+	defer func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}()
+	s.Process = measure.Process(cmd.Process.Pid)
+	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		if conn, err := net.Dial("unix", s.socket()); err == nil {
+			conn.Close()
+			break
+		}
+		if time.Since(start) > 10*time.Second {
+			measure.Check(fmt.Errorf("%s did not start: %s", p.name, measure.Must(os.ReadFile(s.path("log")))))
+		}
+	}
+	work(s)
+}
+
+// settle waits out what a server does in the background after a start or a load.
+func settle() { time.Sleep(3500 * time.Millisecond) }
