@@ -48,8 +48,8 @@ func (p *Prober) findContainer() *cgroup {
 
 // runtimeCgroup returns the deepest container that encloses this process, or "".
 func (p *Prober) runtimeCgroup(controller string) string {
-	if p.live && p.config.Root != "/" {
-		return "" // we were given the host's root in order to look past our container
+	if p.lookingOut() {
+		return ""
 	}
 	text, _ := p.readFile("proc/self/cgroup")
 	for line := range strings.Lines(string(text)) {

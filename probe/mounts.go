@@ -35,8 +35,32 @@ func isLocal(m mount) bool {
 	return false
 }
 
-// listMounts returns the named paths, then one mount point for each other local filesystem.
+// mountList is the result of listMounts, and the mountinfo that it came from.
+type mountList struct {
+	text   string
+	mounts []mount
+}
+
+// listMounts returns the named paths, then one mount point for each other local
+// filesystem. Parsing mountinfo would make half of a sample's garbage, so it is
+// done only when the text has changed.
 func (p *Prober) listMounts() ([]mount, error) {
+	name := "proc/self/mountinfo"
+	if p.lookingOut() {
+		name = "proc/1/mountinfo"
+	}
+	raw, err := p.readFile(name)
+	if err == nil && p.mounts != nil && p.mounts.text == string(raw) {
+		return p.mounts.mounts, nil
+	}
+	fresh := &mountList{text: string(raw)}
+	if fresh.mounts, err = p.chooseMounts(); err == nil && len(raw) > 0 {
+		p.mounts = fresh
+	}
+	return fresh.mounts, err
+}
+
+func (p *Prober) chooseMounts() ([]mount, error) {
 	visible, err := p.readMountinfo()
 	if err != nil && len(p.config.Disks) == 0 {
 		return nil, absentIfMissing(err)
@@ -78,8 +102,8 @@ func (p *Prober) readMountinfo() (map[string]mount, error) {
 		return nil, err
 	}
 	var infos []*procfs.MountInfo
-	if p.live && p.config.Root != "/" {
-		infos, err = proc.GetProcMounts(1) // the host's mounts, not our container's
+	if p.lookingOut() {
+		infos, err = proc.GetProcMounts(1)
 	} else {
 		infos, err = proc.GetMounts()
 	}

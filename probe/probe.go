@@ -64,6 +64,7 @@ type Prober struct {
 	live      bool // the root's proc is a real procfs
 	container *cgroup
 	blinded   error // why meminfo describes some other machine
+	mounts    *mountList
 	disks     diskReader
 	buffer    []byte
 }
@@ -105,6 +106,10 @@ func (p *Prober) Sample() Sample {
 
 // Memory reads that alone, for a caller that asks often.
 func (p *Prober) Memory() Reading[Memory] { return reading(p.readMemory()) }
+
+// lookingOut reports that we are in a container and were given the host's root,
+// so that what describes our own process does not describe the host.
+func (p *Prober) lookingOut() bool { return p.live && p.config.Root != "/" }
 
 func (p *Prober) path(name string) string { return filepath.Join(p.config.Root, name) }
 
