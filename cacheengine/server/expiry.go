@@ -116,6 +116,8 @@ func expire(form timeForm) func(*session, *resp.Request) {
 		allowed := found && o.allow(e.Deadline(), deadline)
 		if allowed {
 			c.setDeadline(r.Arg(1), deadline)
+		} else if !found && deadline <= c.tx.Now() {
+			c.remove(r.Arg(1)) // a stale value or a lease
 		}
 		c.w.Bool(allowed)
 	}

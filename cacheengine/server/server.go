@@ -64,6 +64,7 @@ type Server struct {
 	tooLarge uint64
 	recycled []*session
 	watched  watchTable
+	jitter   []Jitter
 	channels map[string][]*session
 
 	// Sessions take turns, so they share their scratch space.

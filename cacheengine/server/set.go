@@ -100,6 +100,9 @@ func (c *session) setWith(key, value []byte, o *setOptions) {
 	if !ok {
 		return
 	}
+	if len(c.server.jitter) > 0 && o.form.relative && o.condition != ifAbsent {
+		deadline = c.jittered(key, deadline)
+	}
 	mark := c.w.Len()
 	if o.get || o.keep || o.condition != always {
 		kept, proceed := c.examine(key, o)

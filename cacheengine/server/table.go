@@ -156,6 +156,10 @@ func commands() []command {
 		{"hscan", -3, reads, oneKey, (*session).hscan},
 		{"hrandfield", -2, reads, oneKey, (*session).hrandField},
 
+		{"lease.get", 3, writes | returnsValue, oneKey, (*session).leaseGet},
+		{"lease.set", -5, stores, oneKey, (*session).leaseSet},
+		{"tag.del", -2, writes, noKeys, (*session).tagDel},
+
 		{"multi", 1, notInMulti, noKeys, (*session).beginMulti},
 		{"exec", 1, unqueued, noKeys, (*session).exec},
 		{"discard", 1, unqueued, noKeys, (*session).discard},

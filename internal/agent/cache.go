@@ -49,6 +49,9 @@ func startCache(_ context.Context, a *Agent) (feature, error) {
 // the last sample. They only warn: a fault in the cache leaves the host healthy.
 func addCacheChecks(v *health.Verdict, cache *cachehost.State, now time.Time) {
 	messages := map[string][]string{CacheCheck: cache.Problems}
+	if cache.Notify != nil && cache.Notify.Problem() != "" {
+		messages[CacheCheck+"_notify"] = []string{cache.Notify.Problem()}
+	}
 	if cache.Server != nil {
 		for _, w := range cache.Server.Warnings(now) {
 			name := CacheCheck + "_" + w.Code

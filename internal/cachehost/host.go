@@ -14,6 +14,7 @@ import (
 
 	"headroom/cacheengine"
 	"headroom/cacheengine/server"
+	"headroom/internal/cachenotify"
 	"headroom/internal/human"
 )
 
@@ -29,6 +30,8 @@ type Config struct {
 	Samples              int
 	Password             string
 	TCPWithoutPassword   bool
+	Jitter               []server.Jitter
+	Notify               cachenotify.Config
 }
 
 // Bounds returns the two limits in bytes, on a host with total bytes of memory.
@@ -45,6 +48,8 @@ type State struct {
 	// MinMemory and MaxMemory bound the cache's limit.
 	MinMemory, MaxMemory int64
 	Listening            []Address
+	// Notify is nil unless the cache listens to PostgreSQL.
+	Notify *cachenotify.Listener
 	// Problems says what the configuration asks for and could not be had.
 	Problems []string
 }
@@ -66,6 +71,7 @@ type Host struct {
 	server  *server.Server
 	most    int64
 	sockets sockets
+	notify  notifications
 }
 
 // wish is a configuration, and the memory of the host that it is for.
@@ -178,6 +184,7 @@ func (h *Host) run(w *wish, next *State) error {
 	}
 	h.most = next.MaxMemory
 	next.Cache, next.Server = h.cache, h.server
+	next.Notify = h.protectOrigin(w.Config)
 	next.Listening, next.Problems = h.sockets.serve(h.server, w.Config)
 	return nil
 }
@@ -202,6 +209,7 @@ func (h *Host) shutDown() {
 	if err := errors.Join(h.server.Close(), h.cache.Close()); err != nil {
 		h.logf("the cache stopped: %v", err)
 	}
+	h.stopListening()
 	h.sockets.forget()
 	h.cache, h.server = nil, nil
 }

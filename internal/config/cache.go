@@ -28,6 +28,7 @@ func readCache(root *table, c *Config) {
 	cache.Samples = t.integer("samples", cacheengine.DefaultSamples, 1, cacheengine.MaxSamples)
 	cache.Password, _ = t.secret("password", "cache-password")
 	cache.TCPWithoutPassword = t.boolean("tcp_without_password", false)
+	cache.Jitter, cache.Notify = readJitter(t), readNotify(t)
 
 	// A password that is kept elsewhere is unknown to a reading without secrets.
 	open := cache.Password == "" && !cache.TCPWithoutPassword && t.doc.secrets == WithSecrets

@@ -46,14 +46,15 @@ func (r *recent) slots(tag Tag) (a, b *Stamp) {
 }
 
 // Invalidate drops every value that carries the tag, and voids the loads in flight that will.
-func (t *Table) Invalidate(tx *keyspace.Tx, tag Tag) {
+// It reports whether the tag had a record.
+func (t *Table) Invalidate(tx *keyspace.Tx, tag Tag) bool {
 	now := t.next()
 	a, b := t.recent.slots(tag)
 	*a, *b = now, now
 	if _, ok := t.pinned[tag]; ok {
 		t.pinned[tag] = now
 	}
-	tx.Delete(tagDatabase, tag[:])
+	return tx.Delete(tagDatabase, tag[:])
 }
 
 // Pin keeps a new tag out of eviction's reach, for one that a whole namespace depends on.
