@@ -91,6 +91,9 @@ func syntaxError(path, text string, err error) error {
 	if strings.Contains(text, "\x00") {
 		return fmt.Errorf("%s: has NUL bytes, as UTF-16 does; save it as UTF-8", path)
 	}
+	if strings.Count(text, "\r") > strings.Count(text, "\r\n") {
+		return fmt.Errorf("%s: has lines that end in a bare carriage return; save it with LF or CRLF endings", path)
+	}
 	lines := strings.Split(text, "\n")
 	number := min(max(parse.Position.Line, 1), len(lines))
 	line, reason := lines[number-1], human.Clip(human.Text(parse.Message), 200)

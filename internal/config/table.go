@@ -3,8 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -157,21 +159,15 @@ func (t *table) texts(key string, fallback []string) []string {
 	return list
 }
 
+// integer takes 10, 10.0 and "10" alike.
 func (t *table) integer(key string, fallback, least, most int) int {
-	value, ok := t.value(key)
-	number, _ := value.(float64)
-	if whole, is := value.(int64); is {
-		number = float64(whole)
-	} else if _, is := value.(float64); !is {
-		number = float64(least) - 1
-	}
-	if number >= float64(least) && number <= float64(most) && number == float64(int(number)) {
-		return int(number)
-	}
-	if ok {
-		t.fail(key, "must be a whole number from %d to %d, without quotes", least, most)
-	}
-	return fallback
+	return parsed(t, key, fallback, strconv.Itoa(fallback), func(text string) (int, error) {
+		number, err := strconv.ParseFloat(text, 64)
+		if err != nil || number != math.Trunc(number) || number < float64(least) || number > float64(most) {
+			return 0, fmt.Errorf("is not a whole number from %d to %d", least, most)
+		}
+		return int(number), nil
+	})
 }
 
 // path reads a file's name. A relative one counts from the configuration's directory.
