@@ -1,0 +1,119 @@
+package history
+
+import "time"
+
+const (
+	// backlog is how many records may wait for a disk that has stalled.
+	backlog = 256
+	// syncGap is the least time between syncs, however fast events come.
+	syncGap = time.Second
+)
+
+// Recorder writes from a goroutine of its own, so that no disk holds up its
+// caller. Points wait for a minute and go out together; events, and whatever
+// came before them, are synced at once. No method waits, and any goroutine may
+// call them; when the backlog is full, records are lost.
+type Recorder struct {
+	jobs chan func()
+	// The rest belongs to the goroutine.
+	writer            *Writer
+	trouble           func(error)
+	failing, closed   bool
+	flushed, syncedAt time.Time
+	// due fires when a sync that had to wait may go.
+	due <-chan time.Time
+}
+
+// Record starts a Recorder. opening runs first, and may add events of its own.
+// trouble is told when writing starts to fail, and given nil when it works again.
+func Record(path string, opening func(*Writer, Tail), trouble func(error)) *Recorder {
+	r := &Recorder{jobs: make(chan func(), backlog), trouble: trouble}
+	go func() {
+		var tail Tail
+		r.writer, tail = NewWriter(path)
+		opening(r.writer, tail)
+		r.syncSoon()
+		for !r.closed {
+			select {
+			case job := <-r.jobs:
+				job()
+			case <-r.due:
+				r.due = nil
+				r.syncSoon()
+			}
+		}
+	}()
+	return r
+}
+
+func (r *Recorder) queue(job func()) {
+	select {
+	case r.jobs <- job:
+	default:
+	}
+}
+
+// AddPoint adds a fine point.
+func (r *Recorder) AddPoint(p Point) {
+	r.queue(func() {
+		if r.writer.AddPoint(p); time.Since(r.flushed) >= CoarseSpan-FineSpan/2 {
+			r.flush()
+		}
+	})
+}
+
+// EndMinute is [Writer.EndMinute].
+func (r *Recorder) EndMinute() { r.queue(func() { r.writer.EndMinute() }) }
+
+// AddEvent adds an event. One on the Latest shelf waits, as points do.
+func (r *Recorder) AddEvent(shelf Shelf, e Event) {
+	r.queue(func() {
+		if r.writer.AddEvent(shelf, e); shelf != Latest {
+			r.syncSoon()
+		}
+	})
+}
+
+// Sync has all so far put on the disk, for a host that may be about to hang.
+func (r *Recorder) Sync() { r.queue(r.syncSoon) }
+
+// Flush has all so far made visible to readers. The channel closes when it is.
+func (r *Recorder) Flush() <-chan struct{} { return r.then(r.flush) }
+
+// Close ends the Recorder. The channel closes once all is on the disk.
+func (r *Recorder) Close() <-chan struct{} {
+	return r.then(func() {
+		r.closed = true
+		r.report(r.writer.Close())
+	})
+}
+
+func (r *Recorder) then(job func()) <-chan struct{} {
+	done := make(chan struct{})
+	r.queue(func() { job(); close(done) })
+	return done
+}
+
+func (r *Recorder) flush() {
+	r.flushed = time.Now()
+	r.report(r.writer.Flush())
+}
+
+// syncSoon writes at once, which is enough to outlast the process, and syncs
+// as soon as the gap allows.
+func (r *Recorder) syncSoon() {
+	r.flush()
+	if wait := syncGap - time.Since(r.syncedAt); wait <= 0 {
+		r.report(r.writer.Sync())
+		r.syncedAt = time.Now()
+	} else if r.due == nil {
+		r.due = time.After(wait)
+	}
+}
+
+func (r *Recorder) report(err error) {
+	if failing := err != nil; failing != r.failing {
+		r.failing = failing
+		r.trouble(err)
+	}
+}
