@@ -192,6 +192,15 @@ type retryable struct{ error }
 // Retryable reports whether an error from Send is worth another attempt.
 func Retryable(err error) bool { return errors.As(err, new(retryable)) }
 
+// unanswered marks an attempt that got no answer from the receiver.
+type unanswered struct{ error }
+
+// Unanswered reports whether an error from Send is the network's, and not a refusal.
+func Unanswered(err error) bool {
+	cause, _ := errors.AsType[retryable](err)
+	return errors.As(cause.error, new(unanswered))
+}
+
 func judgeStatus(code int) error {
 	status := strings.TrimSpace(fmt.Sprintf("answered %d %s", code, http.StatusText(code)))
 	switch {
@@ -211,12 +220,12 @@ func judgeStatus(code int) error {
 // malformed answer that it quotes, may hold the URL.
 func (c *Client) unreachable(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return retryable{fmt.Errorf("did not answer within %s", human.Duration(c.config.Timeout))}
+		return retryable{unanswered{fmt.Errorf("did not answer within %s", human.Duration(c.config.Timeout))}}
 	}
 	text, _, _ := strings.Cut(err.Error(), `"`)
 	text = human.Text(strings.TrimSpace(text))
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return fmt.Errorf("is not trusted: %s; check its certificate and this host's clock", text)
 	}
-	return retryable{errors.New("cannot be reached: " + text)}
+	return retryable{unanswered{errors.New("cannot be reached: " + text)}}
 }

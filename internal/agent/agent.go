@@ -12,6 +12,7 @@ import (
 
 	"headroom/internal/cachehost"
 	"headroom/internal/config"
+	"headroom/internal/consumers"
 	"headroom/internal/control"
 	"headroom/internal/gate"
 	"headroom/internal/health"
@@ -51,6 +52,8 @@ type Agent struct {
 	// cache is set before the loop starts, in the daemon only. Any goroutine may use it.
 	cache *cachehost.Host
 
+	// holders is who held memory at the last look, or nil. Any goroutine may load it.
+	holders atomic.Pointer[consumers.Holders]
 	// tick is the latest sample and its verdict; latest publishes it to other goroutines.
 	tick   Tick
 	latest atomic.Pointer[Tick]

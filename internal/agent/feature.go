@@ -32,6 +32,7 @@ var starters = []func(ctx context.Context, a *Agent) (feature, error){
 	startTrimming,
 	startCache,
 	startPostgres,
+	startHistory,
 }
 
 func (a *Agent) startFeatures(ctx context.Context) error {

@@ -220,7 +220,7 @@ func (p *pinger) land(now time.Time, err error) {
 	switch retry := p.pings.Done(now, err); {
 	case retry:
 	case err != nil:
-		p.settle(gate.Ping, Event{Kind: PingFailed, Message: "ping failed: " + p.lastError})
+		p.settle(gate.Ping, Event{Kind: PingFailed, Cause: failureCause(err), Message: "ping failed: " + p.lastError})
 	default:
 		p.settle(gate.Ping, Event{Kind: PingAccepted, Message: "ping accepted by " + p.client.Host(), Routine: routine})
 	}
@@ -236,7 +236,7 @@ func (p *pinger) landReport(now time.Time, flight *attempt, err error) {
 	}
 	p.gate.Reported(err == nil)
 	if err != nil {
-		p.settle(gate.Report, Event{Kind: ReportFailed, Message: "failure report not delivered: " + p.lastError})
+		p.settle(gate.Report, Event{Kind: ReportFailed, Cause: failureCause(err), Message: "failure report not delivered: " + p.lastError})
 		p.answer(gate.Ping, Delivery{Withheld: true, Message: "ping withheld: an incident could not be reported: " + p.lastError})
 		return
 	}

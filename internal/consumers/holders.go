@@ -49,6 +49,22 @@ func (h Holders) Gainer() (Holder, bool) {
 	return most, most.Gained >= leastGain
 }
 
+// Top names the largest holder in a few words, and the one that gained most.
+func (h Holders) Top() string {
+	if len(h.List) == 0 {
+		return ""
+	}
+	top := h.List[0]
+	text := "top consumer: " + top.Name + " holds " + human.Bytes(top.Bytes)
+	switch gainer, ok := h.Gainer(); {
+	case ok && gainer.Name == top.Name:
+		text += " and gained " + human.Bytes(gainer.Gained)
+	case ok:
+		text += "; " + gainer.Name + " gained " + human.Bytes(gainer.Gained)
+	}
+	return text
+}
+
 // census is one reading of all consumers.
 type census struct {
 	probe.Consumers
@@ -83,7 +99,7 @@ func (c *census) holders(base *census) Holders {
 	named := slices.Clone(c.List)
 	rest := named[min(largestNamed, len(named)):]
 	slices.SortStableFunc(rest, func(a, b probe.Consumer) int { return cmp.Compare(gained(b), gained(a)) })
-	h := Holders{At: c.at.Truncate(time.Second), Since: base.at.Truncate(time.Second), Source: c.Source}
+	h := Holders{At: c.at.Truncate(time.Millisecond), Since: base.at.Truncate(time.Second), Source: c.Source}
 	for i, consumer := range named[:min(largestNamed+gainersNamed, len(named))] {
 		if held(consumer) > 0 && (i < largestNamed || gained(consumer) >= leastGain) {
 			h.List = append(h.List, Holder{safeName(consumer), consumer.Bytes, consumer.Shared, consumer.Swap, gained(consumer)})

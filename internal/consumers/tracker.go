@@ -12,10 +12,15 @@ const mostRemembered = 256
 
 // Finding is the outcome of one look.
 type Finding struct {
-	// Holders are those of now or, after a kill, of the last look before it.
 	Holders Holders
-	// Killed says that the OOM killer has struck since the last look.
-	Killed  bool
+	// Kill is nil unless the OOM killer has struck since the last look.
+	Kill *Kill
+}
+
+// Kill is what is known of one or more OOM kills.
+type Kill struct {
+	// Before is from the last look that preceded them.
+	Before  Holders
 	Victims []Victim
 }
 
@@ -30,9 +35,6 @@ type Tracker struct {
 // NewTracker returns a Tracker of the host under root.
 func NewTracker(root string) *Tracker { return &Tracker{prober: probe.New(probe.Config{Root: root})} }
 
-// Holders returns what the latest look found.
-func (t *Tracker) Holders() Holders { return t.holders }
-
 // Look reads the consumers.
 func (t *Tracker) Look() (Finding, error) {
 	// dying is long enough for a victim to give up its memory. The kernel counts a kill first.
@@ -41,21 +43,18 @@ func (t *Tracker) Look() (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	var f Finding
+	var kill *Kill
 	if t.last != nil && t.last.kills.OK() && now.kills.Value > t.last.kills.Value {
-		f = Finding{t.holders, true, victims(t.last, now)}
-		if len(f.Victims) == 0 || f.Victims[0].Inferred {
+		kill = &Kill{t.holders, victims(t.last, now)}
+		if len(kill.Victims) == 0 || kill.Victims[0].Inferred {
 			time.Sleep(dying)
 			if later, err := t.read(); err == nil && later.kills.Value >= now.kills.Value {
-				now, f.Victims = later, victims(t.last, later)
+				now, kill.Victims = later, victims(t.last, later)
 			}
 		}
 	}
 	t.last, t.holders = now, now.holders(t.baseline.advance(now))
-	if !f.Killed {
-		f.Holders = t.holders
-	}
-	return f, nil
+	return Finding{t.holders, kill}, nil
 }
 
 // read takes a census that lies wholly before or after each kill, if it can.

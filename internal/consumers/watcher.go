@@ -21,12 +21,10 @@ const (
 )
 
 // Watcher looks, from a goroutine of its own, when samples show a reason to.
-// Notice, Ask and Close belong to one goroutine, and never wait.
+// Its methods belong to one goroutine, and never wait.
 type Watcher struct {
-	root    string
-	asks    chan func(Finding)
+	asks    chan func()
 	done    chan struct{}
-	latest  atomic.Pointer[Holders]
 	took    atomic.Int64
 	askedAt time.Time
 	// used and kills are the host's at askedAt.
@@ -36,7 +34,7 @@ type Watcher struct {
 // Watch starts a Watcher of the host under root. Every finding goes to found.
 func Watch(root string, found func(Finding)) *Watcher {
 	const backlog = 4
-	w := &Watcher{root: root, asks: make(chan func(Finding), backlog), done: make(chan struct{})}
+	w := &Watcher{asks: make(chan func(), backlog), done: make(chan struct{})}
 	go func() {
 		defer close(w.done)
 		tracker := NewTracker(root)
@@ -44,25 +42,18 @@ func Watch(root string, found func(Finding)) *Watcher {
 			began := time.Now()
 			f, err := tracker.Look()
 			if err == nil { // memory that cannot be read is the sampler's to report
-				if !f.Killed {
+				if f.Kill == nil {
 					w.took.Store(int64(time.Since(began)))
 				}
-				w.latest.Store(new(tracker.Holders()))
 				found(f)
 			}
 			if then != nil {
-				then(f)
+				then()
 			}
 		}
 	}()
 	return w
 }
-
-// Root is the root that is watched.
-func (w *Watcher) Root() string { return w.root }
-
-// Latest returns the holders as last seen, or nil. Any goroutine may call it.
-func (w *Watcher) Latest() *Holders { return w.latest.Load() }
 
 // Notice takes each sample. short says that memory is running out.
 func (w *Watcher) Notice(now time.Time, s probe.Sample, short bool) {
@@ -72,7 +63,7 @@ func (w *Watcher) Notice(now time.Time, s probe.Sample, short bool) {
 	m := s.Memory.Value
 	used := m.Total - m.Available + m.SwapUsed
 	moved := max(used, w.used)-min(used, w.used) >= max(m.Total/100, human.MiB)
-	took := time.Duration(w.took.Load())
+	took := w.Cost()
 	rest := max(took*restStill, leastStill)
 	switch {
 	case moved && short:
@@ -87,9 +78,12 @@ func (w *Watcher) Notice(now time.Time, s probe.Sample, short bool) {
 	}
 }
 
-// Ask has a look taken at once and given to then, which may be nil. It reports
-// false, and does nothing, if too many are waiting.
-func (w *Watcher) Ask(then func(Finding)) bool {
+// Cost is how long a look takes.
+func (w *Watcher) Cost() time.Duration { return time.Duration(w.took.Load()) }
+
+// Ask has a look taken at once, and then calls then, which may be nil. It
+// reports false, and does nothing, if too many are waiting.
+func (w *Watcher) Ask(then func()) bool {
 	select {
 	case w.asks <- then:
 		return true

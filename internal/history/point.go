@@ -118,6 +118,9 @@ func (p *Point) Merge(later *Point) {
 	}
 }
 
+// FewestLookups make a hit ratio. With fewer, an interval's worst would be chance.
+const FewestLookups = 200
+
 // Measure returns a verdict's figures. Of several disks it takes the fullest.
 func Measure(at time.Time, v health.Verdict, rule health.MemoryRule) Point {
 	p := Point{At: at, State: v.State}
@@ -131,6 +134,12 @@ func Measure(at time.Time, v health.Verdict, rule health.MemoryRule) Point {
 	if v.Rates != nil && v.Find(health.ThrashingCheck).State != health.NotApplicable {
 		p.Add(MemoryStall, v.Rates.MemorySome)
 		p.Add(IOStall, v.Rates.IOSome)
+	}
+	if pg := v.Postgres; pg != nil && pg.Error == "" && pg.Reading.Buffers > 0 {
+		p.Add(SharedBuffers, float64(pg.Reading.Bytes()))
+		if a := pg.Activity; a != nil && a.Hits+a.Reads >= FewestLookups {
+			p.Add(PostgresHitRatio, float64(a.Hits)/float64(a.Hits+a.Reads))
+		}
 	}
 	least, available := math.Inf(1), math.Inf(1)
 	for _, d := range v.Disks {

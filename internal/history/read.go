@@ -25,8 +25,9 @@ type Log struct {
 
 // Tail is how a file ends. It is zero if the file holds nothing.
 type Tail struct {
-	// At is the time of the last record of any kind.
-	At time.Time
+	// At and Order are those of the last record of any kind.
+	At    time.Time
+	Order uint32
 	// Last is the last event on any shelf, and Latest the last on that shelf.
 	Last, Latest Event
 }
@@ -145,7 +146,6 @@ func survey(path string, visit func(id ringID, order uint32, payload []byte)) (s
 }
 
 func (s *surveyed) tail() (t Tail) {
-	last := uint32(0)
 	for id := range ringCount {
 		record := s[id]
 		var at time.Time
@@ -160,8 +160,8 @@ func (s *surveyed) tail() (t Tail) {
 				t.Latest = e
 			}
 		}
-		if !at.IsZero() && record.order > last {
-			t.At, last = at, record.order
+		if !at.IsZero() && record.order > t.Order {
+			t.At, t.Order = at, record.order
 		}
 	}
 	return t

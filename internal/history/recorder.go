@@ -20,8 +20,9 @@ type Recorder struct {
 	trouble           func(error)
 	failing, closed   bool
 	flushed, syncedAt time.Time
-	// due fires when a sync that had to wait may go.
-	due <-chan time.Time
+	// due fires at dueAt, when a sync that had to wait may go.
+	due   <-chan time.Time
+	dueAt time.Time
 }
 
 // Record starts a Recorder. opening runs first, and may add events of its own.
@@ -32,14 +33,13 @@ func Record(path string, opening func(*Writer, Tail), trouble func(error)) *Reco
 		var tail Tail
 		r.writer, tail = NewWriter(path)
 		opening(r.writer, tail)
-		r.syncSoon()
+		r.sync(syncGap)
 		for !r.closed {
 			select {
 			case job := <-r.jobs:
 				job()
 			case <-r.due:
-				r.due = nil
-				r.syncSoon()
+				r.sync(0)
 			}
 		}
 	}()
@@ -69,13 +69,14 @@ func (r *Recorder) EndMinute() { r.queue(func() { r.writer.EndMinute() }) }
 func (r *Recorder) AddEvent(shelf Shelf, e Event) {
 	r.queue(func() {
 		if r.writer.AddEvent(shelf, e); shelf != Latest {
-			r.syncSoon()
+			r.sync(syncGap)
 		}
 	})
 }
 
-// Sync has all so far put on the disk, for a host that may be about to hang.
-func (r *Recorder) Sync() { r.queue(r.syncSoon) }
+// SyncWithin has all so far put on the disk, for a host that may be about to
+// hang: now, or else once gap has passed since the last sync.
+func (r *Recorder) SyncWithin(gap time.Duration) { r.queue(func() { r.sync(gap) }) }
 
 // Flush has all so far made visible to readers. The channel closes when it is.
 func (r *Recorder) Flush() <-chan struct{} { return r.then(r.flush) }
@@ -99,15 +100,16 @@ func (r *Recorder) flush() {
 	r.report(r.writer.Flush())
 }
 
-// syncSoon writes at once, which is enough to outlast the process, and syncs
-// as soon as the gap allows.
-func (r *Recorder) syncSoon() {
+// sync writes at once, which is enough to outlast the process, and syncs as
+// soon as the gap allows.
+func (r *Recorder) sync(gap time.Duration) {
 	r.flush()
-	if wait := syncGap - time.Since(r.syncedAt); wait <= 0 {
+	at := r.syncedAt.Add(gap)
+	if wait := time.Until(at); wait <= 0 {
 		r.report(r.writer.Sync())
-		r.syncedAt = time.Now()
-	} else if r.due == nil {
-		r.due = time.After(wait)
+		r.syncedAt, r.due = time.Now(), nil
+	} else if r.due == nil || at.Before(r.dueAt) {
+		r.due, r.dueAt = time.After(wait), at
 	}
 }
 
