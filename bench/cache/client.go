@@ -15,7 +15,7 @@ import (
 var filler = bytes.Repeat([]byte("v"), 100_000)
 
 // client pipelines requests in either protocol. Any error reply ends the run,
-// but for memcached's refusal of a write, which is counted.
+// but for a write refused for lack of memory, which is counted.
 type client struct {
 	net.Conn
 	text    bool
@@ -85,7 +85,7 @@ func (c *client) reply() (hit bool) {
 	switch string(line) {
 	case "+OK", "$-1", "STORED", "END", "OK":
 		return false
-	case "SERVER_ERROR out of memory storing object":
+	case "SERVER_ERROR out of memory storing object", "-OOM command not allowed when used memory > 'maxmemory'.":
 		c.refused++
 		return false
 	default:

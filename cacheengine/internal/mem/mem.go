@@ -49,6 +49,12 @@ func (r Region) Release(from, to int) {
 	}
 }
 
+// Zero makes the whole region read as zeros, without making it resident.
+func (r Region) Zero() {
+	r.Release(0, len(r))
+	clear(r[len(r)&^(os.Getpagesize()-1):])
+}
+
 // Unmap ends the reservation. No view of the region may be used afterwards.
 func (r Region) Unmap() error { return unix.Munmap(r) }
 

@@ -40,7 +40,7 @@ func (s *Store) Limit() int64 { return s.limit }
 func (s *Store) SetLimit(limit int64) {
 	s.limit = max(limit, s.fixedBytes+minPages*slab.PageSize)
 	s.target = int((s.limit-s.fixedBytes)/slab.PageSize) - indexPages
-	s.budget = max(s.target, s.heap.UsedPages())
+	s.tightenBudget()
 	// Each class in use leaves half a page empty, so a small store uses fewer.
 	switch {
 	case s.limit < 2<<20:
@@ -94,9 +94,12 @@ func (s *Store) Upkeep() (more bool) {
 		work += int(s.Expirations - expirations)
 		more = true
 	}
-	s.budget = max(s.target, min(s.budget, s.heap.UsedPages()))
+	s.tightenBudget()
 	return more || s.Untidy() || s.OverLimit()
 }
+
+// tightenBudget follows a shrinking store down, so that writes cannot undo the work.
+func (s *Store) tightenBudget() { s.budget = max(s.target, min(s.budget, s.heap.UsedPages())) }
 
 func (s *Store) evictExcess() bool {
 	if s.budget == s.target || s.heap.UsedPages() <= s.target {
@@ -105,6 +108,7 @@ func (s *Store) evictExcess() bool {
 	victim := s.victim()
 	if victim != 0 {
 		s.Evict(Entry{s, victim})
+		s.ranker.advance(s.live) // so that entries used meanwhile stand out from the few that stay
 	}
 	return victim != 0
 }

@@ -79,8 +79,9 @@ type ranker struct {
 
 func (k *ranker) idle(s stamp) uint32 { return uint32((k.now - s&^maxHits) >> hitBits) }
 
-// fresh returns the stamp of a new entry, given how many there are.
-func (k *ranker) fresh(entries int) stamp {
+// advance counts one entry's use, given how many there are, and returns the stamp
+// of a new one.
+func (k *ranker) advance(entries int) stamp {
 	if k.stamped++; k.stamped > entries/ticksPerTurn {
 		k.now += 1 << hitBits
 		k.stamped = 0
@@ -95,7 +96,7 @@ func (k *ranker) touch(s stamp, entries int) stamp {
 	}
 	idle := k.idle(s)
 	if idle > 0 {
-		k.fresh(entries)
+		k.advance(entries)
 	}
 	return k.now | stamp(min(s.hits()>>(idle/decayTicks)+1, maxHits))
 }

@@ -38,7 +38,7 @@ func (s *Store) Reset() {
 }
 
 func (s *Store) forgetRecords() {
-	clear(s.calendar.nodes)
+	s.calendar.region.Zero()
 	s.live, s.pinned, s.flushed, s.victims, s.budget = 0, 0, nil, nil, s.target
 	for i := range s.tables {
 		s.tables[i] = table{id: uint8(i)}

@@ -152,7 +152,7 @@ func (s *Store) Put(space Space, key []byte, rec *Record) (Entry, bool) {
 		}
 		s.remove(old)
 	} else if t.state == evictable {
-		use = s.ranker.fresh(s.live)
+		use = s.ranker.advance(s.live)
 	}
 	r := s.allocate(&l)
 	if r == 0 {
