@@ -3,6 +3,7 @@ package pgcache
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -17,9 +18,8 @@ const (
 
 	// Counting buffers scans the pool, so it gets half a percent of the time at most.
 	usageRatio = 200
-	// Reconnection is tried every twentieth of the outage so far, within these
-	// bounds: a quick restart is seen at once, and a long one logs little.
-	fastestRetry = 25 * time.Millisecond
+	// Reconnection slows as an outage goes on, within these bounds.
+	fastestRetry = 10 * time.Millisecond
 	slowestRetry = 2 * time.Second
 )
 
@@ -92,7 +92,7 @@ func (k *Keeper) Run(ctx context.Context) {
 			logged = time.Now()
 			k.config.Logf("cannot read PostgreSQL: %s", Describe(err))
 		}
-		pause := retryPause(lost)
+		pause := retryPause(lost, err)
 		if refused(err) {
 			pause = k.config.Poll // each try is a line in the server's log, and only a person can help
 		}
@@ -102,8 +102,14 @@ func (k *Keeper) Run(ctx context.Context) {
 	}
 }
 
-func retryPause(lost time.Time) time.Duration {
-	return min(max(time.Since(lost)/20, fastestRetry), slowestRetry)
+// retryPause sees a quick restart at once. It is gentler with a server that is
+// recovering, which logs each try.
+func retryPause(lost time.Time, err error) time.Duration {
+	pause := time.Since(lost) / 50
+	if sqlState(err) != "" {
+		pause *= 5
+	}
+	return min(max(pause, fastestRetry), slowestRetry)
 }
 
 // follow reads the server over one connection until that fails.
@@ -150,8 +156,8 @@ func (k *Keeper) follow(ctx context.Context, pools chan<- Pool) (readings int, e
 func (s *session) idle(ctx context.Context, d time.Duration) error {
 	waitCtx, cancel := context.WithTimeout(ctx, d)
 	defer cancel()
-	if err := s.conn.WaitForNotification(waitCtx); waitCtx.Err() == nil {
-		return err
+	if err := s.conn.WaitForNotification(waitCtx); err != nil && waitCtx.Err() == nil {
+		return fmt.Errorf("the connection was lost: %w", err)
 	}
 	return ctx.Err()
 }

@@ -19,14 +19,11 @@ type loader struct {
 
 func (l *loader) load(ctx context.Context, database string, b batch) {
 	l.batch, l.loaded = b, 0
-	if l.session == nil || l.session.database != database {
-		l.disconnect()
-		if l.session, l.err = l.maintenance.sibling(ctx, database); l.err != nil {
-			return
-		}
+	if l.err = l.connect(ctx, database); l.err != nil {
+		return
 	}
 	for range 2 { // the second try sees the new size of a relation that was cut short
-		l.err = l.session.query(ctx, `SELECT headroom.prewarm($1, $2, $3, $4, $5)`, b.arguments(), nil, &l.loaded)
+		l.err = l.session.query(ctx, `SELECT headroom.prewarm($1, $2, $3, $4, $5, $6)`, b.arguments(), nil, &l.loaded)
 		if !vanished(sqlState(l.err)) {
 			break
 		}
@@ -34,6 +31,14 @@ func (l *loader) load(ctx context.Context, database string, b batch) {
 	if l.session.conn.IsClosed() {
 		l.session = nil
 	}
+}
+
+func (l *loader) connect(ctx context.Context, database string) (err error) {
+	if l.session == nil || l.session.database != database {
+		l.disconnect()
+		l.session, err = l.maintenance.sibling(ctx, database)
+	}
+	return err
 }
 
 func (l *loader) disconnect() {

@@ -3,6 +3,7 @@ package pgcache
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"strconv"
 )
@@ -43,6 +44,17 @@ func (b batch) head(blocks int64) batch {
 	return head
 }
 
+// dense reports whether reading b's whole extent beats asking for each block.
+// The kernel turns a sweep into a few large requests, and a request costs a disk
+// about as much as five more blocks do: at 3,000 a second and 125 MB/s, say.
+// A short sweep would be mostly the kernel's overshoot.
+func (b batch) dense() bool {
+	const requestCost, shortestSweep = 5, 64
+	last := b.spans[len(b.spans)-1]
+	extent := int64(last.first + last.count - b.spans[0].first)
+	return b.blocks >= shortestSweep && extent <= requestCost*b.blocks
+}
+
 // arguments are those of headroom.prewarm.
 func (b batch) arguments() []string {
 	firsts, lasts := []byte{'{'}, []byte{'{'}
@@ -51,7 +63,8 @@ func (b batch) arguments() []string {
 		lasts = append(strconv.AppendUint(lasts, uint64(s.first+s.count-1), 10), ',')
 	}
 	firsts[len(firsts)-1], lasts[len(lasts)-1] = '}', '}'
-	return []string{formatOID(b.fork.Tablespace), formatOID(b.fork.Node), forkNames[b.fork.Number], string(firsts), string(lasts)}
+	return []string{formatOID(b.fork.Tablespace), formatOID(b.fork.Node), forkNames[b.fork.Number],
+		string(firsts), string(lasts), strconv.FormatBool(b.dense())}
 }
 
 func formatOID(oid uint32) string { return strconv.FormatUint(uint64(oid), 10) }
@@ -76,13 +89,26 @@ func tiers(counts Histogram, unused int64) []tier {
 	return passes
 }
 
+// busiestFirst orders a snapshot's databases by their hot blocks.
+func busiestFirst(s *Snapshot) []uint32 {
+	hot := map[uint32]int64{}
+	for i := range s.Forks {
+		hot[s.Forks[i].Database] += s.Forks[i].Counts.AtLeast(HotUsage)
+	}
+	return slices.SortedFunc(maps.Keys(hot), func(a, b uint32) int { return cmp.Or(cmp.Compare(hot[b], hot[a]), cmp.Compare(a, b)) })
+}
+
 // plan yields the batches that load missing, hottest first. Within a tier it
 // stays with one database at a time, and takes small forks first: they are
 // catalogs and indexes, whose blocks serve more queries each.
 func plan(missing *Snapshot, unused int64) iter.Seq[batch] {
+	rank := map[uint32]int{}
+	for i, database := range busiestFirst(missing) {
+		rank[database] = i
+	}
 	forks := slices.Clone(missing.Forks)
 	slices.SortStableFunc(forks, func(a, b Blocks) int {
-		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.end, b.end))
+		return cmp.Or(cmp.Compare(rank[a.Database], rank[b.Database]), cmp.Compare(a.end, b.end))
 	})
 	return func(yield func(batch) bool) {
 		for _, t := range tiers(missing.Counts(), unused) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -32,24 +33,18 @@ func (c *Cluster) Prewarm(ctx context.Context, snapshot *Snapshot, progress func
 	if err != nil {
 		return Report{}, err
 	}
-	current, err := s.capture(ctx)
-	if err != nil {
-		return Report{}, err
-	}
-	if current.Pool.SystemID != snapshot.Pool.SystemID {
-		return Report{}, errors.New("the snapshot is of another cluster")
-	}
-	missing := snapshot.Without(current)
 	p := &prewarm{
 		config: c.config, session: s, progress: progress,
-		names:    databaseNames(databases, s.database),
-		unused:   current.Pool.Buffers - current.Counts().Total(),
+		report: Report{Began: began, Blocks: snapshot.Counts().Total()},
+		names:  databaseNames(databases, s.database), skipped: map[uint32]*int64{}, locked: map[Fork]bool{},
 		finished: make(chan *loader, loaders),
-		report:   Report{Pool: current.Pool, Began: began, Blocks: snapshot.Counts().Total()},
 	}
-	p.report.Present = p.report.Blocks - missing.Counts().Total()
-	p.nextCount = time.Now().Add(recountRatio * time.Since(began))
-	err = p.run(ctx, missing)
+	for range loaders {
+		l := &loader{maintenance: s}
+		defer l.disconnect()
+		p.idle = append(p.idle, l)
+	}
+	err = p.run(ctx, snapshot)
 	p.report.Elapsed = time.Since(began)
 	return p.report, err
 }
@@ -76,12 +71,34 @@ type prewarm struct {
 	waited    time.Duration
 }
 
-func (p *prewarm) run(ctx context.Context, missing *Snapshot) error {
-	p.skipped, p.locked = map[uint32]*int64{}, map[Fork]bool{}
-	for range loaders {
-		l := &loader{maintenance: p.session}
-		defer l.disconnect()
-		p.idle = append(p.idle, l)
+// findMissing looks at the pool while the loaders connect to the first
+// database, which with cold catalogs takes as long.
+func (p *prewarm) findMissing(ctx context.Context, snapshot *Snapshot) (*Snapshot, error) {
+	var connecting sync.WaitGroup
+	defer connecting.Wait()
+	if order := busiestFirst(snapshot); len(order) > 0 && p.names[order[0]] != "" {
+		for _, l := range p.idle {
+			connecting.Go(func() { _ = l.connect(ctx, p.names[order[0]]) }) // its first batch reports a failure
+		}
+	}
+	current, err := p.session.capture(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if current.Pool.SystemID != snapshot.Pool.SystemID {
+		return nil, errors.New("the snapshot is of another cluster")
+	}
+	missing := snapshot.Without(current)
+	p.report.Pool, p.report.Present = current.Pool, p.report.Blocks-missing.Counts().Total()
+	p.unused = current.Pool.Buffers - current.Counts().Total()
+	p.nextCount = time.Now().Add(recountRatio * time.Since(p.report.Began))
+	return missing, nil
+}
+
+func (p *prewarm) run(ctx context.Context, snapshot *Snapshot) error {
+	missing, err := p.findMissing(ctx, snapshot)
+	if err != nil {
+		return err
 	}
 	rest, err := p.load(ctx, plan(missing, p.unused))
 	if rest == nil && err == nil { // a lock is often gone by the end

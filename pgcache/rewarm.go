@@ -128,7 +128,7 @@ func (k *Keeper) checkNewDatabases(ctx context.Context) {
 func (k *Keeper) Prewarm(ctx context.Context, patience time.Duration) (Report, error) {
 	began := time.Now()
 	reading, err := k.cluster.Read(ctx)
-	for err != nil && !refused(err) && time.Since(began) < patience && sleep(ctx, retryPause(began)) {
+	for err != nil && !refused(err) && time.Since(began) < patience && sleep(ctx, retryPause(began, err)) {
 		reading, err = k.cluster.Read(ctx)
 	}
 	if err != nil {

@@ -150,5 +150,5 @@ func shellWord(word string) string {
 // which needs the extension, the wrapper and every grant.
 func (s *session) checkSetup(ctx context.Context) error {
 	var blocks int64
-	return s.row(ctx, `SELECT headroom.prewarm(0, pg_relation_filenode('pg_namespace'), 'main', '{0}', '{0}')`, &blocks)
+	return s.row(ctx, `SELECT headroom.prewarm(0, pg_relation_filenode('pg_namespace'), 'main', '{0}', '{0}', false)`, &blocks)
 }

@@ -115,22 +115,29 @@ BEGIN
     $body$, homes[3]));
 
     -- Loads ranges of one fork and returns the number of blocks: no table data.
-    -- Asking the kernel for all of them first keeps the disk's queue full.
+    -- The kernel is asked for all of them first: in one sweep, gaps included, or
+    -- else block by block, which keeps the disk's queue full.
     EXECUTE format($create$
-        CREATE FUNCTION headroom.prewarm(space oid, node oid, fork text, firsts int8[], lasts int8[]) RETURNS int8
-        LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L
+        CREATE FUNCTION headroom.prewarm(space oid, node oid, fork text, firsts int8[], lasts int8[], sweep bool)
+        RETURNS int8 LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L
     $create$, format($body$
         DECLARE
             relation regclass := pg_catalog.pg_filenode_relation(space, node);
             size int8 := pg_catalog.pg_relation_size(relation, fork) / pg_catalog.current_setting('block_size')::int8;
+            ranges int := pg_catalog.cardinality(firsts);
+            modes text[] := '{prefetch,buffer}';
             mode text;
             blocks int8;
         BEGIN
-            FOREACH mode IN ARRAY '{prefetch,buffer}'::text[] LOOP
+            IF sweep AND firsts[1] < size THEN
+                blocks := %1$I.pg_prewarm(relation, 'read', fork, firsts[1], least(lasts[ranges], size - 1));
+                modes := '{buffer}';
+            END IF;
+            FOREACH mode IN ARRAY modes LOOP
                 blocks := 0;
-                FOR i IN 1 .. pg_catalog.cardinality(firsts) LOOP
+                FOR i IN 1 .. ranges LOOP
                     EXIT WHEN size IS NULL OR firsts[i] >= size;
-                    blocks := blocks + %I.pg_prewarm(relation, mode, fork, firsts[i], least(lasts[i], size - 1));
+                    blocks := blocks + %1$I.pg_prewarm(relation, mode, fork, firsts[i], least(lasts[i], size - 1));
                 END LOOP;
             END LOOP;
             RETURN blocks;

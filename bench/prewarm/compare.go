@@ -61,10 +61,10 @@ func (s *site) timeHot(c contender) float64 {
 	done, stop := c.prepare(s)
 	defer s.Down()
 	defer stop()
-	hot := s.snapshot.Counts().AtLeast(pgcache.HotUsage)
+	allowed := s.snapshot.Counts().AtLeast(pgcache.HotUsage) / 100
 	began := time.Now()
 	s.Launch()
-	var seen time.Time
+	var before, seen time.Time
 	s.Await("the hottest tier", func() bool {
 		time.Sleep(watchEvery)
 		finished := done()
@@ -72,9 +72,12 @@ func (s *site) timeHot(c contender) float64 {
 		if err != nil {
 			return false // still starting
 		}
-		seen = pool.Taken
-		return finished || s.snapshot.Without(pool).Counts().AtLeast(pgcache.HotUsage)*100 <= hot
+		before, seen = seen, pool.Taken
+		return finished || s.snapshot.Without(pool).Counts().AtLeast(pgcache.HotUsage) <= allowed
 	})
+	if !before.IsZero() { // it happened between the last two looks
+		seen = seen.Add(-seen.Sub(before) / 2)
+	}
 	return seen.Sub(began).Seconds()
 }
 

@@ -79,7 +79,11 @@ func (j *PostgresJudge) Step(rule PostgresRule, now time.Duration, s pgcache.Sta
 		*j = PostgresJudge{}
 	}
 	v.Postgres = &s
-	v.Add(Policy{WarnOnly: rule.Unreachable.WarnOnly}.Apply(PostgresCheck, server))
+	policy := Policy{WarnOnly: rule.Unreachable.WarnOnly}
+	if server.State == Warning {
+		policy.Sustain = Hold // a quick restart is no incident, even to a heartbeat that heeds warnings
+	}
+	v.Add(policy.Apply(PostgresCheck, server))
 	v.Add(Policy{WarnOnly: rule.Pressure.WarnOnly}.Apply(SharedBuffersCheck, pool))
 }
 

@@ -80,7 +80,7 @@ func TestAnUnreachableServer(t *testing.T) {
 		rule.Unreachable.WarnOnly = test.warnOnly
 		var v Verdict
 		new(PostgresJudge).Step(rule, time.Hour, test.state, test.silence, &v)
-		if got := v.Find(PostgresCheck); got.State != test.want || got.Sustain != 0 {
+		if got := v.Find(PostgresCheck); got.State != test.want || got.State == Unhealthy && got.Sustain != 0 {
 			t.Errorf("%s: %+v, want %v", name, got, test.want)
 		}
 	}
