@@ -2,6 +2,7 @@ package pgcache
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -44,27 +45,29 @@ func (b batch) head(blocks int64) batch {
 	return head
 }
 
-// dense reports whether reading b's whole extent beats asking for each block.
-// The kernel turns a sweep into a few large requests, and a request costs a disk
-// about as much as five more blocks do: at 3,000 a second and 125 MB/s, say.
-// A short sweep would be mostly the kernel's overshoot.
-func (b batch) dense() bool {
-	const requestCost, shortestSweep = 5, 64
-	last := b.spans[len(b.spans)-1]
-	extent := int64(last.first + last.count - b.spans[0].first)
-	return b.blocks >= shortestSweep && extent <= requestCost*b.blocks
+// before returns the part of b that lies below a block number.
+func (b batch) before(end int64) batch {
+	var blocks int64
+	for _, s := range b.spans {
+		blocks += min(max(end-int64(s.first), 0), int64(s.count))
+	}
+	return b.head(blocks)
 }
 
-// arguments are those of headroom.prewarm.
+// arguments are those of headroom.prewarm. A prefetch asks the disk for each
+// block by itself, so long ranges are left to the kernel's readahead.
 func (b batch) arguments() []string {
-	firsts, lasts := []byte{'{'}, []byte{'{'}
+	const longRange = 64
+	ranges := []byte{'{'}
 	for _, s := range b.spans {
-		firsts = append(strconv.AppendUint(firsts, uint64(s.first), 10), ',')
-		lasts = append(strconv.AppendUint(lasts, uint64(s.first+s.count-1), 10), ',')
+		ranges = fmt.Appendf(ranges, "{%d,%d},", s.first, s.first+s.count-1)
 	}
-	firsts[len(firsts)-1], lasts[len(lasts)-1] = '}', '}'
-	return []string{formatOID(b.fork.Tablespace), formatOID(b.fork.Node), forkNames[b.fork.Number],
-		string(firsts), string(lasts), strconv.FormatBool(b.dense())}
+	ranges[len(ranges)-1] = '}'
+	return append(b.fork.arguments(), string(ranges), strconv.FormatBool(b.blocks < longRange*int64(len(b.spans))))
+}
+
+func (f Fork) arguments() []string {
+	return []string{formatOID(f.Tablespace), formatOID(f.Node), forkNames[f.Number]}
 }
 
 func formatOID(oid uint32) string { return strconv.FormatUint(uint64(oid), 10) }

@@ -149,6 +149,6 @@ func shellWord(word string) string {
 // checkSetup prewarms one block that is certain to be in the pool already,
 // which needs the extension, the wrapper and every grant.
 func (s *session) checkSetup(ctx context.Context) error {
-	var blocks int64
-	return s.row(ctx, `SELECT headroom.prewarm(0, pg_relation_filenode('pg_namespace'), 'main', '{0}', '{0}', false)`, &blocks)
+	var exists bool
+	return s.row(ctx, `SELECT headroom.prewarm(0, pg_relation_filenode('pg_namespace'), 'main', '{{0,0}}', false)`, &exists)
 }

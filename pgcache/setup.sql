@@ -114,33 +114,32 @@ BEGIN
         GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2, 3, 4, 5
     $body$, homes[3]));
 
-    -- Loads ranges of one fork and returns the number of blocks: no table data.
-    -- The kernel is asked for all of them first: in one sweep, gaps included, or
-    -- else block by block, which keeps the disk's queue full.
+    -- Loads {first,last} ranges of one fork, and says only whether it exists. A
+    -- prefetch first keeps the disk's queue full, and leaves nothing for version
+    -- 18's I/O workers to do. Each function or operator named here takes catalog
+    -- blocks from the pool that is being restored, so there are few.
     EXECUTE format($create$
-        CREATE FUNCTION headroom.prewarm(space oid, node oid, fork text, firsts int8[], lasts int8[], sweep bool)
-        RETURNS int8 LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L
+        CREATE FUNCTION headroom.prewarm(space oid, node oid, fork text, ranges int8[], prefetch bool) RETURNS bool
+        LANGUAGE plpgsql STRICT SECURITY DEFINER
+        SET search_path = pg_catalog, pg_temp SET maintenance_io_concurrency = 0 AS %L
     $create$, format($body$
         DECLARE
             relation regclass := pg_catalog.pg_filenode_relation(space, node);
-            size int8 := pg_catalog.pg_relation_size(relation, fork) / pg_catalog.current_setting('block_size')::int8;
-            ranges int := pg_catalog.cardinality(firsts);
-            modes text[] := '{prefetch,buffer}';
-            mode text;
+            bounds int8[];
             blocks int8;
         BEGIN
-            IF sweep AND firsts[1] < size THEN
-                blocks := %1$I.pg_prewarm(relation, 'read', fork, firsts[1], least(lasts[ranges], size - 1));
-                modes := '{buffer}';
+            IF relation IS NULL THEN
+                RETURN false;
             END IF;
-            FOREACH mode IN ARRAY modes LOOP
-                blocks := 0;
-                FOR i IN 1 .. ranges LOOP
-                    EXIT WHEN size IS NULL OR firsts[i] >= size;
-                    blocks := blocks + %1$I.pg_prewarm(relation, mode, fork, firsts[i], least(lasts[i], size - 1));
+            IF prefetch THEN
+                FOREACH bounds SLICE 1 IN ARRAY ranges LOOP
+                    blocks := %1$I.pg_prewarm(relation, 'prefetch', fork, bounds[1], bounds[2]);
                 END LOOP;
+            END IF;
+            FOREACH bounds SLICE 1 IN ARRAY ranges LOOP
+                blocks := %1$I.pg_prewarm(relation, 'buffer', fork, bounds[1], bounds[2]);
             END LOOP;
-            RETURN blocks;
+            RETURN true;
         END
     $body$, homes[2]));
 

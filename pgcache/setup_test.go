@@ -11,7 +11,7 @@ import (
 
 var wrapperCalls = []string{
 	"SELECT headroom.server()", "SELECT headroom.usage()", "SELECT headroom.buffers()",
-	"SELECT headroom.prewarm(0, 1259, 'main', '{0}', '{0}', true)",
+	"SELECT headroom.prewarm(0, 1259, 'main', '{{0,0}}', true)",
 }
 
 func (r *rig) wantDenied(user, database string, statements ...string) {
@@ -54,8 +54,8 @@ func TestUntrustedSchemasAreRefused(t *testing.T) {
 	r := bareRig(t)
 	r.SQL("postgres", "CREATE ROLE other LOGIN", "CREATE DATABASE owned OWNER other", "CREATE DATABASE writable", "CREATE DATABASE fine")
 	_, err := r.Try("other", "owned", "CREATE SCHEMA headroom", "CREATE TABLE headroom.calls ()",
-		`CREATE FUNCTION headroom.prewarm(oid, oid, text, int8[], int8[], bool) RETURNS int8 LANGUAGE sql
-		 AS 'INSERT INTO headroom.calls DEFAULT VALUES RETURNING 0::int8'`)
+		`CREATE FUNCTION headroom.prewarm(oid, oid, text, int8[], bool) RETURNS bool LANGUAGE sql
+		 AS 'INSERT INTO headroom.calls DEFAULT VALUES RETURNING true'`)
 	must(t, err)
 	r.SQL("writable", "CREATE EXTENSION pg_prewarm", "GRANT CREATE ON SCHEMA public TO PUBLIC")
 	r.SQL("fine", `CREATE EXTENSION pg_prewarm SCHEMA pg_catalog`, `CREATE SCHEMA "Their's $body$"`,

@@ -138,7 +138,7 @@ func FuzzSnapshot(f *testing.F) {
 			t.Fatalf("%+v came back as %+v (%v)", first, second, err)
 		}
 		for b := range plan(&first, 100) {
-			if b.blocks < 1 || b.blocks > batchBlocks || len(b.arguments()) != 6 {
+			if b.blocks < 1 || b.blocks > batchBlocks || len(b.arguments()) != 5 {
 				t.Fatalf("batch %+v", b)
 			}
 			break

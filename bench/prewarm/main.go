@@ -13,13 +13,14 @@ import (
 func main() {
 	rounds := flag.Int("rounds", 5, "restarts for each contender; medians are reported")
 	only := flag.String("only", "", "run one part: load, halved, snapshot or many")
+	clustered := flag.Bool("clustered", false, "put the working set in consecutive blocks")
 	flag.Parse()
 	for _, part := range []struct {
 		name string
 		run  func(*run)
 	}{{"load", compareLoads}, {"halved", compareHalved}, {"snapshot", measureSnapshots}, {"many", measureMany}} {
 		if *only == "" || *only == part.name {
-			r := &run{rounds: *rounds}
+			r := &run{rounds: *rounds, clustered: *clustered}
 			part.run(r)
 			r.finish()
 		}
@@ -28,8 +29,9 @@ func main() {
 
 // run stands in for a test, to which pgtest reports.
 type run struct {
-	rounds   int
-	cleanups []func()
+	rounds    int
+	clustered bool
+	cleanups  []func()
 }
 
 func (r *run) Helper()                {}

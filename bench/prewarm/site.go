@@ -22,12 +22,13 @@ import (
 // activeRows scattered rows, about one pool of blocks. The rest go anywhere,
 // and cause the evictions without which usage counts never fall.
 const (
-	scale      = 50
-	rows       = scale * 100_000
-	activeRows = 10_000
-	hotRows    = 3_000 // these get hotShare of the lookups
-	hotShare   = 0.9
-	tailShare  = 0.02
+	scale        = 50
+	rows         = scale * 100_000
+	rowsPerBlock = 61
+	activeRows   = 10_000
+	hotRows      = 3_000 // these get hotShare of the lookups
+	hotShare     = 0.9
+	tailShare    = 0.02
 )
 
 // site is a server that is set up, and a Headroom to go with it.
@@ -61,8 +62,12 @@ func warmSite(r *run) *site {
 	s := newSite(r, "shared_buffers = 128MB", "shared_preload_libraries = pg_prewarm", "pg_prewarm.autoprewarm = off")
 	s.Run("pgbench", "--initialize", "--quiet", "--scale", strconv.Itoa(scale), "app")
 	random := rand.New(rand.NewPCG(1, 1))
-	for range activeRows {
-		s.active = append(s.active, 1+random.IntN(rows))
+	for n := range activeRows {
+		if r.clustered {
+			s.active = append(s.active, 1+n*rowsPerBlock)
+		} else {
+			s.active = append(s.active, 1+random.IntN(rows))
+		}
 	}
 	s.Restart()
 	s.lookUp(2, 200_000)
