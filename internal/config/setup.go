@@ -28,13 +28,15 @@ const firstConfig = "# Headroom's configuration. agent.example.toml describes ev
 
 // Check reports what would stop Write, before anyone is asked for a secret.
 func (s Setup) Check() error {
-	_, _, err := s.read()
-	if dir := filepath.Dir(s.Path); err == nil {
-		const writeAndSearch = 0o3
-		if err = os.MkdirAll(dir, 0o755); err == nil && syscall.Access(dir, writeAndSearch) != nil {
-			err = fmt.Errorf("%s: %w", dir, fs.ErrPermission)
-		}
+	const writeAndSearch = 0o3
+	dir := filepath.Dir(s.Path)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
 	}
+	if syscall.Access(dir, writeAndSearch) != nil {
+		return fmt.Errorf("%s: %w", dir, fs.ErrPermission)
+	}
+	_, _, err := s.read()
 	return err
 }
 
@@ -116,10 +118,17 @@ func (s Setup) writeSecret(path, secret string) error {
 		return err
 	}
 	var service syscall.Stat_t
-	if os.Geteuid() != 0 || s.Path != DefaultPath || syscall.Stat(SystemStateDir, &service) != nil {
+	if os.Geteuid() != 0 || !s.isTheServices() || syscall.Stat(SystemStateDir, &service) != nil {
 		return nil
 	}
 	return os.Chown(path, int(service.Uid), -1)
+}
+
+// isTheServices reports whether the file is in the service's directory, however it is named.
+func (s Setup) isTheServices() bool {
+	ours, err := os.Stat(filepath.Dir(s.Path))
+	services, missing := os.Stat(filepath.Dir(DefaultPath))
+	return err == nil && missing == nil && os.SameFile(ours, services)
 }
 
 // rewrite replaces a file's text, and keeps its mode, its owner and any link to it.
