@@ -15,6 +15,8 @@ type Paging struct {
 	SwapIns     uint64
 	// PagesRead is everything read from block devices.
 	PagesRead uint64
+	// PagesWritten are dirty pages that have reached their disk.
+	PagesWritten uint64
 }
 
 func (p *Prober) readVMStat() (Reading[Paging], Reading[uint64]) {
@@ -30,11 +32,12 @@ func (p *Prober) readVMStat() (Reading[Paging], Reading[uint64]) {
 	}
 	paging := Reading[Paging]{Value: Paging{
 		// The names gained "_file" in Linux 5.9.
-		Refaults:    vmstat.first("workingset_refault_file", "workingset_refault"),
-		Restores:    vmstat.first("workingset_restore_file", "workingset_restore"),
-		MajorFaults: majorFaults,
-		SwapIns:     vmstat.first("pswpin"),
-		PagesRead:   vmstat.first("pgpgin") / uint64(os.Getpagesize()/1024),
+		Refaults:     vmstat.first("workingset_refault_file", "workingset_refault"),
+		Restores:     vmstat.first("workingset_restore_file", "workingset_restore"),
+		MajorFaults:  majorFaults,
+		SwapIns:      vmstat.first("pswpin"),
+		PagesWritten: vmstat.first("nr_written"),
+		PagesRead:    vmstat.first("pgpgin") / uint64(os.Getpagesize()/1024),
 	}}
 	if own, ok := p.containerOOMKills(); ok {
 		return paging, Reading[uint64]{Value: own}
