@@ -198,6 +198,7 @@ func (h *Host) create(c cacheengine.Config) error {
 	if err != nil {
 		return errors.Join(err, cache.Close())
 	}
+	cache.StartEstimator()
 	h.cache, h.made, h.server, h.most = cache, c, s, c.MaxMemory
 	return nil
 }

@@ -89,15 +89,6 @@ func (tx *Tx) PutGuarded(db int, key, meta, value []byte, deadline int64) error 
 	return tx.Put(db, key, Record{Kind: guarded, Meta: meta, Value: value, Deadline: deadline})
 }
 
-// CountLookup counts a hit or a miss.
-func (tx *Tx) CountLookup(hit bool) {
-	if hit {
-		tx.hits++
-	} else {
-		tx.misses++
-	}
-}
-
 // Purge deletes the withheld keys among about count of a database's, from a cursor as Scan takes,
 // and returns the next cursor.
 func (tx *Tx) Purge(db int, cursor uint64, count int) uint64 {

@@ -43,6 +43,7 @@ func (w *hashWriter) close() error {
 	if w.failed {
 		return ErrTooLarge
 	}
+	w.tx.wrote(int(w.space), w.key)
 	return nil
 }
 

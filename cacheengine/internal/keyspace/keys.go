@@ -88,7 +88,7 @@ func (tx *Tx) Touch(db int, key []byte) (Entry, bool) {
 // Get finds a key, marks it as used, and counts a hit or a miss.
 func (tx *Tx) Get(db int, key []byte) (Entry, bool) {
 	e, ok := tx.Touch(db, key)
-	tx.CountLookup(ok)
+	tx.CountLookup(db, key, ok)
 	return e, ok
 }
 
@@ -121,6 +121,7 @@ func (tx *Tx) put(db int, key []byte, rec *store.Record) error {
 	if _, ok := tx.store.Put(store.Space(db), key, rec); !ok {
 		return ErrTooLarge
 	}
+	tx.wrote(db, key)
 	return nil
 }
 
@@ -149,6 +150,7 @@ func (tx *Tx) Delete(db int, key []byte) bool {
 		ok = tx.visible(e)
 		tx.store.Delete(e)
 	}
+	tx.wrote(db, key)
 	return ok
 }
 
@@ -163,6 +165,7 @@ func (tx *Tx) SetDeadline(db int, key []byte, deadline int64) bool {
 		deadline = min(deadline, store.MaxDeadline) + tx.grace(e.stored)
 	}
 	e.expireAt(deadline)
+	tx.wrote(db, key)
 	return true
 }
 
@@ -199,6 +202,7 @@ func (tx *Tx) transfer(db int, key []byte, toDB int, toKey []byte, move bool) (f
 	}
 	if move {
 		tx.store.Delete(e.stored)
+		tx.wrote(db, key)
 	}
 	return true, tx.Put(toDB, toKey, rec)
 }
@@ -235,7 +239,10 @@ func (tx *Tx) RandomKey(db int, dst []byte) ([]byte, bool) {
 func (tx *Tx) Len(db int) (keys, expiring int) { return tx.store.Len(store.Space(db)) }
 
 // Swap exchanges two databases.
-func (tx *Tx) Swap(a, b int) { tx.store.Swap(store.Space(a), store.Space(b)) }
+func (tx *Tx) Swap(a, b int) {
+	tx.store.Swap(store.Space(a), store.Space(b))
+	tx.salts[a], tx.salts[b] = tx.salts[b], tx.salts[a]
+}
 
 // Flush empties a database at once. Its memory is returned in the background.
 func (tx *Tx) Flush(db int) {
@@ -243,6 +250,7 @@ func (tx *Tx) Flush(db int) {
 		tx.FlushAll()
 	} else {
 		tx.store.Flush(store.Space(db))
+		tx.salts[db]++
 	}
 }
 
@@ -250,6 +258,7 @@ func (tx *Tx) Flush(db int) {
 func (tx *Tx) FlushAll() {
 	tx.orphans = nil
 	tx.store.Clear()
+	tx.sampler.Clear()
 	if tx.guard != nil {
 		tx.guard.Flushed()
 	}

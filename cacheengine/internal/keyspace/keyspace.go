@@ -67,6 +67,7 @@ type Tx struct {
 	upkeep upkeep
 	closed bool
 	guarding
+	estimating
 
 	hits, misses, refused uint64
 

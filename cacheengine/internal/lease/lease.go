@@ -111,7 +111,7 @@ func (t *Table) Peek(tx *keyspace.Tx, db int, key []byte) State {
 // Look is Peek for a reader: it counts a hit or a miss, and marks the key as used.
 func (t *Table) Look(tx *keyspace.Tx, db int, key []byte) State {
 	s := t.Peek(tx, db, key)
-	tx.CountLookup(s.HasValue)
+	tx.CountLookup(db, key, s.HasValue)
 	if s.HasValue || s.Lease != 0 {
 		s.Entry.Touch()
 	}

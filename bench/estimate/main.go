@@ -1,0 +1,160 @@
+// Estimate compares the cache's predicted miss ratios with measured ones, and
+// measures what the estimator costs.
+//
+//	go run ./estimate -traces DIR
+package main
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"headroom/bench/internal/measure"
+	"headroom/bench/internal/trace"
+	"headroom/cacheengine"
+)
+
+const memory = 4 * measure.MiB
+
+func main() {
+	dir := flag.String("traces", "", "compare miss ratios on the traces in `DIR`")
+	runs := flag.Int("runs", 5, "predictions for each row, each with another sample of keys")
+	cost := flag.Bool("cost", true, "measure time and memory")
+	flag.Parse()
+	if *cost {
+		compareCost()
+	}
+	traces := trace.ReadAll(*dir)
+	if len(traces) > 0 {
+		measure.Table("Miss ratios, measured / predicted from a 4 MiB cache:",
+			"trace", "policy", "keys that fit", "half", "twice", "worst error", "flat out")
+	}
+	for _, t := range traces {
+		keys := names(t.Distinct)
+		for _, policy := range []cacheengine.Policy{cacheengine.LRU, cacheengine.LFU} {
+			for _, percent := range []int{1, 5, 20} {
+				replay{t.Reads, keys, policy, memory * 100 / percent / t.Distinct}.compare(t.Name, percent, *runs)
+			}
+		}
+	}
+}
+
+func names(n int) []string {
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = string(measure.AppendKey(nil, i))
+	}
+	return keys
+}
+
+// replay reads through a cache, and fills each miss. Values vary from half to
+// one and a half times meanSize.
+type replay struct {
+	reads    []int
+	keys     []string
+	policy   cacheengine.Policy
+	meanSize int
+}
+
+func (r replay) through(c *cacheengine.Cache, each func()) {
+	buffer := make([]byte, 2*r.meanSize)
+	for _, n := range r.reads {
+		if _, ok := c.AppendValue(buffer[:0], r.keys[n]); !ok {
+			measure.Check(c.Set(r.keys[n], buffer[:r.meanSize*(50+n*37%101)/100], 0))
+		}
+		each()
+	}
+}
+
+// run plays 10,000 reads a second on the cache's clock if paced, and otherwise
+// as fast as they go, at which the estimator rests most of the time.
+func (r replay) run(limit int64, paced bool) (missRatio float64, e cacheengine.Estimate) {
+	config, now := cacheengine.Config{MaxMemory: limit, Policy: r.policy}, newClock()
+	if paced {
+		config.Now = now.read
+	}
+	c := measure.Must(cacheengine.New(config))
+	defer c.Close()
+	c.StartEstimator()
+	r.through(c, func() { now.elapsed.Add(int64(100 * time.Microsecond)) })
+	e, _ = c.Estimate()
+	return float64(c.Stats().Misses) / float64(len(r.reads)), e
+}
+
+func (r replay) compare(name string, percent, runs int) {
+	half, _ := r.run(memory/2, true)
+	twice, _ := r.run(memory*2, true)
+	var last cacheengine.Estimate
+	worst := func(paced bool) (worst float64) {
+		for range runs {
+			_, last = r.run(memory, paced)
+			worst = max(worst, math.Abs(last.MissRatio(memory/2)-half), math.Abs(last.MissRatio(memory*2)-twice))
+		}
+		return worst
+	}
+	flatOut, paced := worst(false), worst(true)
+	measure.Row(name, r.policy.String(), fmt.Sprint(percent, "%"),
+		fmt.Sprintf("%.3f / %.3f", half, last.MissRatio(memory/2)), fmt.Sprintf("%.3f / %.3f", twice, last.MissRatio(memory*2)),
+		fmt.Sprintf("%.3f", paced), fmt.Sprintf("%.3f", flatOut))
+}
+
+// compareCost alternates between two caches, so that both meet the same noise.
+func compareCost() {
+	const rounds, reads = 40, 1 << 20
+	measure.Table("Cost to the Go API, flat out:", "keys", "ns a read, off", "on", "cost", "heap")
+	for _, distinct := range []int{1000, 20_000, 200_000} {
+		r := replay{keys: names(distinct), meanSize: 100}
+		for range reads {
+			r.reads = append(r.reads, rand.IntN(distinct))
+		}
+		var spent [2]time.Duration
+		var ratios []float64
+		var heap uint64
+		for round := range rounds {
+			var took [2]time.Duration
+			for _, on := range [...]int{round % 2, 1 - round%2} {
+				took[on], heap = r.time(on == 1, heap)
+				spent[on] += took[on]
+			}
+			ratios = append(ratios, float64(took[1])/float64(took[0])-1)
+		}
+		each := func(d time.Duration) string { return fmt.Sprintf("%.1f", float64(d)/rounds/reads) }
+		measure.Row(fmt.Sprint(distinct), each(spent[0]), each(spent[1]), fmt.Sprintf("%.1f%%", 100*measure.Median(ratios)), fmt.Sprint(heap/1024, " KiB"))
+	}
+}
+
+// time measures a second pass through a new cache; the first fills it, and spends
+// the estimator's savings. It also raises heap to the cache's share of the Go heap.
+func (r replay) time(estimating bool, heap uint64) (time.Duration, uint64) {
+	c := measure.Must(cacheengine.New(cacheengine.Config{MaxMemory: memory}))
+	defer c.Close()
+	before := liveHeap()
+	if estimating {
+		c.StartEstimator()
+	}
+	r.through(c, func() {})
+	began := time.Now()
+	r.through(c, func() {})
+	return time.Since(began), max(before+heap, liveHeap()) - before
+}
+
+func liveHeap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+// clock is safe for the cache's upkeep to read.
+type clock struct {
+	start   time.Time
+	elapsed atomic.Int64
+}
+
+func newClock() *clock { return &clock{start: time.Now()} }
+
+func (c *clock) read() time.Time { return c.start.Add(time.Duration(c.elapsed.Load())) }
