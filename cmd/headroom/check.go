@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"headroom/internal/agent"
 	"headroom/internal/health"
 	"headroom/probe"
 )
@@ -27,6 +28,7 @@ func checkCommand(c *cli) *cobra.Command {
 			prober := probe.New(cfg.Probe)
 			judge.Step(&cfg.Health, 0, prober.Sample())
 			second := time.After(time.Second)
+			addServices := agent.GlanceAtServices(cmd.Context(), cfg)
 			addPostgres, err := c.postgresChecks(cmd.Context(), cfg)
 			if err != nil {
 				return err
@@ -34,6 +36,7 @@ func checkCommand(c *cli) *cobra.Command {
 			<-second
 			v := judge.Step(&cfg.Health, time.Second, prober.Sample())
 			addPostgres(&v)
+			addServices(&v)
 			return c.showAndExit(v.State.ExitCode(), v, func() { c.out.Verdict(v) })
 		},
 	})

@@ -33,6 +33,7 @@ var commands = []func(*cli) *cobra.Command{
 	ackCommand,
 	pgCommand,
 	filesCommand,
+	adviseCommand,
 	captureCommand,
 	replayCommand,
 	versionCommand,

@@ -94,14 +94,16 @@ func Run(ctx context.Context, c *config.Config, options Options) error {
 // Standalone runs the loop for as long as use takes, so that a command can do
 // its work with no daemon, under the same lock and the same rules.
 func Standalone(ctx context.Context, c *config.Config, use func(control.Caller) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	addServices := GlanceAtServices(ctx, c)
 	a, err := open(c, Options{Log: io.Discard}, false)
 	if err != nil {
 		return err
 	}
 	defer a.close()
 	addPostgres := GlanceAtPostgres(ctx, c, 0)
-	a.features = append(a.features, feature{judge: func(t *Tick) { addPostgres(&t.Verdict) }})
-	ctx, cancel := context.WithCancel(ctx)
+	a.features = append(a.features, feature{judge: func(t *Tick) { addPostgres(&t.Verdict); addServices(&t.Verdict) }})
 	done := make(chan error, 1)
 	go func() {
 		defer cancel()

@@ -33,6 +33,10 @@ var starters = []func(ctx context.Context, a *Agent) (feature, error){
 	startCache,
 	startBudget,
 	startPostgres,
+	startServices,
+	startWarnings,
+	startAdvice,
+	startMetrics,
 	startHistory,
 }
 

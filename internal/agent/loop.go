@@ -26,6 +26,8 @@ type Tick struct {
 	At time.Time
 	// Elapsed is the time since the agent started.
 	Elapsed time.Duration
+	// Watched is Elapsed by the root's own clock, where that is ahead.
+	Watched time.Duration
 	Config  *config.Config
 	Sample  probe.Sample
 	Verdict health.Verdict

@@ -6,6 +6,7 @@ import (
 
 	"headroom/heartbeat"
 	"headroom/internal/cachehost"
+	"headroom/internal/forecast"
 	"headroom/internal/gate"
 	"headroom/internal/health"
 )
@@ -22,6 +23,8 @@ type Status struct {
 	WarningHeartbeat *HeartbeatStatus `json:"warning_heartbeat,omitempty"`
 	// Cache is nil when the cache is off.
 	Cache *cachehost.Status `json:"cache,omitempty"`
+	// Forecasts give the time left for each early warning that has one.
+	Forecasts []forecast.Forecast `json:"forecasts,omitempty"`
 	// LastIncident is nil if there has never been one.
 	LastIncident     *gate.Incident `json:"last_incident,omitempty"`
 	MaintenanceUntil time.Time      `json:"maintenance_until,omitzero"`

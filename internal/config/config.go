@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"headroom/internal/cachehost"
+	"headroom/internal/forecast"
 	"headroom/internal/health"
+	"headroom/internal/service"
 	"headroom/probe"
 )
 
@@ -29,11 +31,15 @@ type Config struct {
 	Sustain   time.Duration
 	Probe     probe.Config
 	Health    health.Config
+	Warnings  forecast.Config
+	Services  []service.Config
 	Postgres  Postgres
 	Heartbeat Heartbeat
 	// WarningHeartbeat goes silent on warnings too.
 	WarningHeartbeat Heartbeat
 	Cache            cachehost.Config
+	// MetricsAddress is empty when /metrics is off.
+	MetricsAddress string
 }
 
 // sections each read their part of the file, in this order, and set its defaults.
@@ -42,9 +48,12 @@ var sections = []func(*table, *Config){
 	readHost,
 	readChecks,
 	readDisks,
+	readServices,
+	readWarnings,
 	readHeartbeat,
 	readPostgres,
 	readCache,
+	readMetrics,
 }
 
 // Secrets says whether files that hold secrets are read. Commands that send

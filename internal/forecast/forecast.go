@@ -51,6 +51,25 @@ type Forecast struct {
 	SecondsLeft float64 `json:"seconds_left"`
 }
 
+// Clock measures trends by the root's own uptime, so that captures replay, and by
+// the agent's where that stands still. Its zero value has seen nothing.
+type Clock struct {
+	// origin is the uptime at which now was zero.
+	origin, now time.Duration
+	started     bool
+}
+
+// Advance returns the time of a sample taken at elapsed. It never goes back.
+func (c *Clock) Advance(elapsed time.Duration, s probe.Sample) time.Duration {
+	c.now = max(c.now, elapsed)
+	if s.Uptime.OK() && !c.started {
+		c.origin, c.started = s.Uptime.Value-c.now, true
+	} else if s.Uptime.OK() {
+		c.now = max(c.now, s.Uptime.Value-c.origin)
+	}
+	return c.now
+}
+
 // Host follows a host's samples. Its zero value has seen nothing.
 type Host struct {
 	memory, withSwap Trend

@@ -32,6 +32,8 @@ type Config struct {
 	// Disk applies to each filesystem that Disks does not name.
 	Disk  DiskRule
 	Disks map[string]DiskRule
+	// OtherSustain is the longest of the checks that are judged elsewhere.
+	OtherSustain time.Duration
 }
 
 // MemoryRule sets the least available memory.
@@ -81,7 +83,7 @@ func (c *Config) DiskRule(path string) DiskRule {
 
 // LongestDip is how long the checks can block without causing an incident.
 func (c *Config) LongestDip() time.Duration {
-	longest := max(c.Memory.Sustain, c.Thrashing.Sustain, c.Disk.Sustain)
+	longest := max(c.Memory.Sustain, c.Thrashing.Sustain, c.Disk.Sustain, c.OtherSustain)
 	for _, rule := range c.Disks {
 		longest = max(longest, rule.Sustain)
 	}

@@ -136,6 +136,14 @@ func (rule PostgresRule) unjudged(s pgcache.State) string {
 	return ""
 }
 
+// Load reports whether a pool is warm and in use, and whether it is also under pressure.
+func (rule PostgresRule) Load(s pgcache.State) (busy, pressed bool) {
+	if s.Activity != nil && s.Reading.Uptime >= rule.WarmUp {
+		_, busy = s.Activity.HitRatio()
+	}
+	return busy, busy && rule.unjudged(s) == "" && rule.pressed(s, 1)
+}
+
 func (rule PostgresRule) pressed(s pgcache.State, scale float64) bool {
 	a := s.Activity
 	return a.Turnover >= float64(rule.MaxTurnover)*scale && float64(a.Allocations) >= pressedAllocations*scale*float64(a.Accesses())

@@ -1,0 +1,74 @@
+package agent
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"headroom/cacheengine"
+	"headroom/internal/cachehost"
+	"headroom/internal/config"
+	"headroom/internal/forecast"
+)
+
+// warnings gives each tick its early warnings.
+type warnings struct {
+	root  string
+	clock forecast.Clock
+	host  forecast.Host
+	cache forecast.Cache
+
+	// The estimate is fetched beside the loop, and only while the cache evicts.
+	estimate    atomic.Pointer[forecast.CacheReading]
+	fetching    atomic.Bool
+	fetched     time.Duration
+	lastEvicted uint64
+}
+
+func startWarnings(_ context.Context, a *Agent) (feature, error) {
+	w := &warnings{root: a.config.Probe.Root}
+	w.estimate.Store(&forecast.CacheReading{})
+	return feature{
+		judge:  func(t *Tick) { w.judge(t, a.cache) },
+		status: func(s *Status) { s.Forecasts = w.host.Forecasts },
+		reload: func(c *config.Config) {
+			if c.Probe.Root != w.root {
+				w.root, w.clock, w.host, w.cache = c.Probe.Root, forecast.Clock{}, forecast.Host{}, forecast.Cache{}
+			}
+		},
+	}, nil
+}
+
+func (w *warnings) judge(t *Tick, host *cachehost.Host) {
+	t.Watched = w.clock.Advance(t.Elapsed, t.Sample)
+	figures, cache := host.Recent(), host.State().Cache
+	var lent uint64
+	if figures != nil {
+		lent = uint64(max(figures.ResidentBytes-figures.MinBytes, 0))
+	}
+	for _, c := range w.host.Step(t.Config.Warnings, &t.Config.Health, t.Watched, t.Sample, lent) {
+		t.Verdict.Add(c)
+	}
+	if figures == nil || cache == nil {
+		return
+	}
+	if figures.Evictions != w.lastEvicted && t.Watched-w.fetched >= time.Minute && !w.fetching.Swap(true) {
+		w.fetched, w.lastEvicted = t.Watched, figures.Evictions
+		go w.fetch(cache)
+	}
+	r := *w.estimate.Load()
+	r.Hits, r.Misses, r.Evictions, r.Entries, r.Limit = figures.Hits, figures.Misses, figures.Evictions, figures.Entries, figures.LimitBytes
+	for _, c := range w.cache.Step(t.Config.Warnings, t.Watched, r) {
+		t.Verdict.Add(c)
+	}
+}
+
+func (w *warnings) fetch(cache *cacheengine.Cache) {
+	defer w.fetching.Store(false)
+	var r forecast.CacheReading
+	if e, enough := cache.Estimate(); enough {
+		r.WorkingSet = e.WorkingSet()
+		r.FittedMisses = e.MissRatio(r.WorkingSet)
+	}
+	w.estimate.Store(&r)
+}
