@@ -9,8 +9,6 @@ import (
 	"os"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 var errVersion = errors.New("was written by another release, in a format that this one cannot read")
@@ -34,12 +32,25 @@ type Tail struct {
 
 // Read returns all events, and the points that end after since.
 func Read(path string, since time.Time) (*Log, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	log, err := read(file, since)
+	if errors.Is(err, errVersion) {
+		err = fmt.Errorf("%s %w", path, err)
+	}
+	return log, err
+}
+
+func read(file io.ReaderAt, since time.Time) (*Log, error) {
 	var log Log
 	var fine, coarse []Point
 	if time.Since(since) > Horizon/2 {
 		coarse = make([]Point, 0, rings[coarseRing].slots) // untouched pages cost nothing, and growing does
 	}
-	s, err := survey(path, func(id ringID, order uint32, payload []byte) {
+	s, err := survey(file, func(id ringID, order uint32, payload []byte) {
 		switch {
 		case id == fineRing:
 			fine = append(fine, decodePoint(order, payload))
@@ -107,15 +118,7 @@ type newest struct {
 type surveyed [ringCount]newest
 
 // survey passes each whole record to visit, a small piece of the file at a time.
-func survey(path string, visit func(id ringID, order uint32, payload []byte)) (s surveyed, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return s, err
-	}
-	defer file.Close()
-	// A monitor of the page cache should not leave megabytes of its own there.
-	defer unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) //nolint:errcheck // only advice
-
+func survey(file io.ReaderAt, visit func(id ringID, order uint32, payload []byte)) (s surveyed, err error) {
 	buffer := make([]byte, 20*2048) // a multiple of every slot's size
 	n, err := file.ReadAt(buffer[:len(header)], 0)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -123,13 +126,16 @@ func survey(path string, visit func(id ringID, order uint32, payload []byte)) (s
 	}
 	// Any other header is a damaged one, and the slots vouch for themselves.
 	if version, ok := bytes.CutPrefix(buffer[:n], []byte(magic)); ok && len(version) > 0 && version[0] > '1' && version[0] <= '9' {
-		return s, fmt.Errorf("%s %w", path, errVersion)
+		return s, errVersion
 	}
 	for id := range ringCount {
 		size, start := rings[id].slotSize, id.offset()
 		for first := 0; first < rings[id].slots; first += len(buffer) / size {
 			// A piece that is cut off or unreadable gives what it has.
-			n, _ := file.ReadAt(buffer[:min(len(buffer), (rings[id].slots-first)*size)], start+int64(first*size))
+			n, err := file.ReadAt(buffer[:min(len(buffer), (rings[id].slots-first)*size)], start+int64(first*size))
+			if n == 0 && errors.Is(err, io.EOF) {
+				return s, nil
+			}
 			for i := range n / size {
 				order, payload, ok := unseal(buffer[i*size:][:size])
 				if !ok {

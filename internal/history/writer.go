@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,7 +39,14 @@ type placed struct {
 // sets aside a file of another version. Trouble with the disk shows in Flush.
 func NewWriter(path string) (*Writer, Tail) {
 	w := &Writer{path: path}
-	s, err := survey(path, func(ringID, uint32, []byte) {})
+	file, err := os.Open(path)
+	if err != nil {
+		return w, Tail{}
+	}
+	defer file.Close()
+	// A monitor of the page cache should not leave megabytes of its own there.
+	defer unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) //nolint:errcheck // only advice
+	s, err := survey(file, func(ringID, uint32, []byte) {})
 	if errors.Is(err, errVersion) {
 		_ = os.Rename(path, path+".unreadable") // failing that, it is overwritten
 	}
@@ -48,16 +56,16 @@ func NewWriter(path string) (*Writer, Tail) {
 		}
 	}
 	if s[fineRing].order > s[coarseRing].order {
-		w.adoptOrphans(s[coarseRing].order)
+		w.adoptOrphans(file, s[coarseRing].order)
 	}
 	return w, s.tail()
 }
 
 // adoptOrphans makes a coarse point of the fine ones that a crash left without.
 // They are the last seconds before it, and would be gone within hours.
-func (w *Writer) adoptOrphans(after uint32) {
+func (w *Writer) adoptOrphans(file io.ReaderAt, after uint32) {
 	var orphans []Point
-	_, _ = survey(w.path, func(id ringID, order uint32, payload []byte) { // it has just been read
+	_, _ = survey(file, func(id ringID, order uint32, payload []byte) { // it has just been read
 		if id == fineRing && order > after {
 			orphans = append(orphans, decodePoint(order, payload))
 		}

@@ -39,7 +39,7 @@ func fromZero(_, most float64) (float64, float64) { return 0, most }
 func stallScale(_, most float64) (float64, float64) { return 0, max(math.Ceil(most*10), 1) / 10 }
 
 // hitScale leaves out the bottom, since 99% to 90% is ten times the misses.
-func hitScale(least, _ float64) (float64, float64) { return min(math.Floor(least*10), 9) / 10, 1 }
+func hitScale(least, _ float64) (float64, float64) { return max(math.Floor(least*10-0.5), 0) / 10, 1 }
 
 var (
 	bytesOf        = human.Bytes[float64]

@@ -48,6 +48,9 @@ func (p *Printer) Top(v View, width, height int) []string {
 			}
 		}
 	}
+	if kept[2] == 1 {
+		kept[2] = 0 // a heading alone
+	}
 	lines := head
 	for i, section := range sections {
 		if kept[i] > 0 {
@@ -144,6 +147,7 @@ func (p *Printer) sparklines(v View, width int) (lines []string) {
 		}
 		c.rows = 1
 		bottom, top := c.scale(e.least, e.most)
+		top += (top - bottom) / 7 // a full block would run into the line above
 		lines = append(lines, fmt.Sprintf("%-*s%s%*s", label, c.title, p.bars(c, columns, 0, bottom, top), figure, now))
 	}
 	return lines

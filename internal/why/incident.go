@@ -69,7 +69,7 @@ func troubles(events []history.Event) (found []trouble) {
 		case kind == agent.IncidentBegan && (e.Cause != gate.UncleanStop || !explained):
 			t.words = incidentWords(e.Cause)
 		case kind == agent.PingFailed && e.Cause == agent.NetworkCause:
-			t.words = "the receiver could not be reached: the network was down, or it was"
+			t.words = "the network was down, or the receiver was"
 		case kind == agent.PingFailed:
 			t.words = "the receiver refused the ping"
 		default:
