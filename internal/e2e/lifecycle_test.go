@@ -25,7 +25,7 @@ func TestASecondAgentIsRefused(t *testing.T) {
 
 func TestABadReloadKeepsTheOldConfiguration(t *testing.T) {
 	s, r := armed(t, "1s", "")
-	s.configure("[memory]\nmin_availble = \"90%\"")
+	s.configure("[memory]\nmin_avail = \"90%\"")
 	s.signal(syscall.SIGHUP)
 	s.awaitLog(`did you mean "min_available"`)
 	r.awaitPing(s)

@@ -133,7 +133,7 @@ func (s Schedule) LongestGap() time.Duration { return s.longest }
 // starting. The result keeps now's monotonic reading.
 func (s Schedule) Next(previous, now time.Time) time.Time {
 	if s.spec == nil {
-		return previous.Add((now.Sub(previous)/s.longest + 1) * s.longest)
+		return previous.Add(now.Sub(previous).Truncate(s.longest) + s.longest)
 	}
 	// The two clocks drift, so the wall clock may show a moment before the run just made.
 	const drift = 2 * time.Second
