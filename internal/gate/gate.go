@@ -76,7 +76,11 @@ type Gate struct {
 func New(config Config) *Gate { return &Gate{config: config, breaches: map[string]*breach{}} }
 
 // Reconfigure adopts new settings. What was owed to one monitor is not owed to another.
+// Having none forgives nothing: a command cannot see a URL that is a credential.
 func (g *Gate) Reconfigure(config Config) {
+	if config.Receiver == "" {
+		config.Receiver, config.Deadline = g.config.Receiver, g.config.Deadline
+	}
 	if config.Receiver != g.config.Receiver {
 		g.lastSent, g.lastAccepted, g.owedUntil = time.Time{}, time.Time{}, time.Time{}
 		g.unreported, g.alerted = g.Ongoing(), false

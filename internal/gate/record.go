@@ -6,6 +6,7 @@ import "time"
 // of saving, so that it does not depend on the wall clock.
 type Record struct {
 	Receiver      string         `json:"receiver,omitempty"`
+	Deadline      time.Duration  `json:"deadline_ns,omitempty"`
 	Incident      *Incident      `json:"incident,omitempty"`
 	SinceSent     *time.Duration `json:"since_sent_ns,omitempty"`
 	SinceAccepted *time.Duration `json:"since_accepted_ns,omitempty"`
@@ -24,7 +25,7 @@ func (g *Gate) Record(now time.Time) Record {
 		return new(now.Sub(t))
 	}
 	return Record{
-		Receiver: g.config.Receiver, Incident: g.incident,
+		Receiver: g.config.Receiver, Deadline: g.config.Deadline, Incident: g.incident,
 		SinceSent: since(g.lastSent), SinceAccepted: since(g.lastAccepted),
 		Owed: g.Owed(now), Unreported: g.unreported, Alerted: g.alerted,
 		Maintenance: max(g.maintenanceUntil.Sub(now), 0),
@@ -39,7 +40,7 @@ func Restore(config Config, r Record, saved time.Time) *Gate {
 		}
 		return saved.Add(-*since)
 	}
-	g := New(Config{Receiver: r.Receiver})
+	g := New(Config{Receiver: r.Receiver, Deadline: r.Deadline})
 	g.incident, g.unreported, g.alerted = r.Incident, r.Unreported, r.Alerted
 	g.lastSent, g.lastAccepted = ago(r.SinceSent), ago(r.SinceAccepted)
 	if r.Owed > 0 && r.Incident != nil {
