@@ -16,8 +16,12 @@ type Schedule = schedule.Schedule
 func ParseSchedule(text string) (Schedule, error) { return schedule.Parse(text) }
 
 const (
-	// attempts is the most that one ping is tried.
+	// attempts is the most that one ping is tried in a round.
 	attempts = 4
+	// rounds, roundPause apart, outlast a restart of the receiver or the network
+	// within the shortest default grace. One round can be over in 14 s.
+	rounds     = 3
+	roundPause = time.Minute
 	// firstBackoff doubles with each retry.
 	firstBackoff = 2 * time.Second
 )
@@ -109,8 +113,8 @@ type Pacer struct {
 	// slot is the latest time given by the schedule; regular is that plus jitter.
 	slot, regular time.Time
 	// early is an attempt out of turn: the first ping, a retry, or one asked for.
-	early    time.Time
-	failures int
+	early                  time.Time
+	failures, failedRounds int
 }
 
 // NewPacer returns a Pacer whose first ping is due at once.
@@ -140,15 +144,20 @@ func (p *Pacer) Due() time.Time {
 }
 
 // Hasten makes a ping due now, with all its attempts.
-func (p *Pacer) Hasten(now time.Time) { p.early, p.failures = now, 0 }
+func (p *Pacer) Hasten(now time.Time) { p.early, p.failures, p.failedRounds = now, 0, 0 }
 
-// Done takes the outcome of an attempt, and reports whether another will follow.
+// Done takes the outcome of an attempt, and reports whether its round goes on.
 func (p *Pacer) Done(now time.Time, err error) (retry bool) {
 	if p.failures++; Retryable(err) && p.failures < attempts {
 		p.early = now.Add(p.timing.backoff(p.failures))
 		return true
 	}
 	p.early, p.failures = time.Time{}, 0
+	if p.failedRounds++; Retryable(err) && p.failedRounds < rounds {
+		p.early = now.Add(roundPause)
+	} else {
+		p.failedRounds = 0
+	}
 	if !now.Before(p.regular) {
 		p.advance(now)
 	}
