@@ -56,6 +56,8 @@ type dialect struct {
 	graceless bool
 	// windowed providers look once an interval, so they need a whole silent one.
 	windowed bool
+	// also is what else must be set, for one failure or missed interval to alert.
+	also string
 }
 
 var dialects = []dialect{
@@ -67,11 +69,13 @@ var dialects = []dialect{
 		name: UptimeKuma, method: http.MethodGet, path: func(p string) bool { return strings.Contains(p, "/api/push/") },
 		good: map[string]string{"status": "up"}, bad: map[string]string{"status": "down"},
 		textParam: "msg", textLimit: 1000, stale: []string{"status", "ping"}, accepted: kumaAccepted, graceless: true,
+		also: ", and its retries to 0",
 	},
 	{
 		name: Gatus, method: http.MethodPost, path: isGatusPath,
 		good: map[string]string{"success": "true"}, bad: map[string]string{"success": "false"},
 		textParam: "error", textLimit: 1000, stale: []string{"success", "duration"}, accepted: gatusAccepted, graceless: true, windowed: true,
+		also: ", and each alert's failure-threshold to 1", // the default is 3
 	},
 	{
 		name: Cronitor, method: http.MethodGet, hosts: []string{"cronitor.link"},
@@ -102,8 +106,9 @@ func findDialect(name Provider, u *url.URL) *dialect {
 	return nil
 }
 
+// isHealthchecksPath finds a UUID, or a ping key and a slug.
 func isHealthchecksPath(path string) bool {
-	matched, _ := regexp.MatchString(`/ping/[0-9a-fA-F-]{36}(/|$)`, path)
+	matched, _ := regexp.MatchString(`/ping/([0-9a-fA-F-]{36}(/|$)|[\w-]{22}/[\w-]+/?$)`, path)
 	return matched
 }
 

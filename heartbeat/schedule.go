@@ -58,6 +58,7 @@ type Plan struct {
 	Deadline time.Duration
 
 	graceless bool
+	also      string
 }
 
 // Plan works out the receiver's settings.
@@ -67,7 +68,7 @@ func (c *Client) Plan(t Timing) Plan {
 		needed += t.backoff(failures)
 	}
 	needed = (needed + time.Minute - 1).Truncate(time.Minute)
-	p := Plan{Provider: c.Provider(), Period: t.Schedule.LongestGap(), Needed: needed, graceless: c.dialect.graceless}
+	p := Plan{Provider: c.Provider(), Period: t.Schedule.LongestGap(), Needed: needed, graceless: c.dialect.graceless, also: c.dialect.also}
 	if p.Grace = max(c.dialect.grace, needed); t.Grace != nil {
 		p.Grace = *t.Grace
 	}
@@ -101,6 +102,7 @@ func (p Plan) String() string {
 	if p.graceless {
 		advice = fmt.Sprintf("set the receiver's interval to %s (period %s plus grace %s)", human.Duration(p.Period+p.Grace), period, grace)
 	}
+	advice += p.also
 	if p.Grace < p.Needed {
 		advice += fmt.Sprintf("; a healthy ping can be up to %s late, so a longer heartbeat.grace is safer", human.Duration(p.Needed))
 	}
