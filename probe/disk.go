@@ -48,11 +48,11 @@ type diskReader struct {
 // and cannot be cancelled. Each filesystem has one call outstanding at most.
 type watchedDisk struct {
 	device string
-	// writable says that it is meant to be written.
-	writable bool
-	asked    time.Time
-	busy     atomic.Bool
-	answer   atomic.Pointer[statfsAnswer]
+	// writable says that it is meant to be written, and locked that it was not when first seen.
+	writable, locked bool
+	asked            time.Time
+	busy             atomic.Bool
+	answer           atomic.Pointer[statfsAnswer]
 }
 
 type statfsAnswer struct {
@@ -102,7 +102,11 @@ func (p *Prober) watch(mounts []mount) (writable []mount) {
 		w := p.disks.watched[m.path]
 		if w == nil || w.device != m.device {
 			w = &watchedDisk{device: m.device, writable: m.readOnly && p.writableForInit(m.point)}
+			w.locked = m.readOnly && !w.writable
 			p.disks.watched[m.path] = w
+		}
+		if w.locked && w.writable && m.readOnly { // as /boot is after an upgrade
+			w.writable = p.writableForInit(m.point)
 		}
 		if w.writable = w.writable || m.named || m.mountedWritable || !m.readOnly; w.writable {
 			writable = append(writable, m)

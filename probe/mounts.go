@@ -67,9 +67,6 @@ func (p *Prober) chooseMounts() ([]mount, error) {
 	}
 	var list []mount
 	taken := map[string]bool{"": true}
-	for _, path := range p.config.IgnoredDisks {
-		taken[visible[path].device] = true
-	}
 	for _, path := range p.config.Disks {
 		point := path
 		for visible[point].point == "" && point != filepath.Dir(point) {
@@ -86,7 +83,10 @@ func (p *Prober) chooseMounts() ([]mount, error) {
 	for _, m := range slices.SortedFunc(maps.Values(visible), shortestFirst) {
 		if isLocal(m) && !taken[m.device] {
 			taken[m.device] = true
-			list = append(list, m)
+			// Ignoring a subvolume or a bind mount must not drop the root that it shares.
+			if !slices.Contains(p.config.IgnoredDisks, m.point) {
+				list = append(list, m)
+			}
 		}
 	}
 	if p.live {
