@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -66,15 +67,39 @@ func (c *cli) askWatching(ctx context.Context, command string, args, result any,
 		return err
 	}
 	err = control.Client{Dir: dir}.Call(ctx, command, args, result, progress)
-	if errors.Is(err, control.ErrNotRunning) && c.configPath == "" {
+	if errors.Is(err, control.ErrNotRunning) && c.readsServiceConfig() {
 		return control.Client{Dir: config.SystemRuntimeDir}.Call(ctx, command, args, result, progress)
 	}
 	return err
 }
 
-// askOrDo is ask, but with no agent running it does the work in this process.
+// readsServiceConfig reports whether the configuration is the service's, however it is named.
+func (c *cli) readsServiceConfig() bool {
+	named, err1 := os.Stat(c.configPath)
+	service, err2 := os.Stat(config.DefaultPath)
+	return c.configPath == "" || err1 == nil && err2 == nil && os.SameFile(named, service)
+}
+
+// askIfAlive is ask for a command that may rightly take long. It would wait for
+// ever on an agent that is stopped or hung, so the quick status goes first.
+func (c *cli) askIfAlive(ctx context.Context, command string, args, result any) error {
+	if _, err := c.status(ctx); err != nil {
+		return err
+	}
+	return c.ask(ctx, command, args, result)
+}
+
+// noURL is cobra.NoArgs for a command that might be given the ping URL, which that would echo.
+func noURL(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return fmt.Errorf(`%q takes no arguments; the URL is a secret, so "headroom init" reads it from a prompt or standard input`, cmd.CommandPath())
+}
+
+// askOrDo is askIfAlive, but with no agent running it does the work in this process.
 func (c *cli) askOrDo(ctx context.Context, command string, args, result any) error {
-	if err := c.ask(ctx, command, args, result); !errors.Is(err, control.ErrNotRunning) {
+	if err := c.askIfAlive(ctx, command, args, result); !errors.Is(err, control.ErrNotRunning) {
 		return err
 	}
 	cfg, err := c.loadWithSecrets()

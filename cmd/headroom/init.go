@@ -31,7 +31,7 @@ func initCommand(c *cli) *cobra.Command {
 		Long: "Take the ping URL from a prompt or standard input (for Gatus, the token on a second line),\n" +
 			"keep it in a private file, and add it to the configuration. If the agent is running,\n" +
 			"reload it and verify a ping.",
-		Args: cobra.NoArgs,
+		Args: noURL,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			setup.Path = cmp.Or(c.configPath, config.DefaultPath)
 			err := c.initialise(cmd.Context(), setup)
@@ -67,7 +67,7 @@ func (c *cli) initialise(ctx context.Context, setup config.Setup) error {
 	}
 	fmt.Fprintf(c.out, "stored the URL in %s\n", human.Text(secretPath))
 
-	switch err := c.ask(ctx, agent.ReloadCommand, nil, nil); {
+	switch err := c.askIfAlive(ctx, agent.ReloadCommand, nil, nil); {
 	case errors.Is(err, control.ErrNotRunning):
 		err = c.checkConfig()
 		fmt.Fprintln(c.out, `the agent is not running: start it, or try one ping with "headroom ping"`)

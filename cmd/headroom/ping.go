@@ -16,7 +16,7 @@ func pingCommand(c *cli) *cobra.Command {
 		Short: "Send one ping, if the host is healthy",
 		Long: "Check the host, then send one ping if it is healthy and no silence is owed.\n" +
 			"Exits 0 if the receiver accepted it, 2 if it was withheld and 1 otherwise.",
-		Args: cobra.NoArgs,
+		Args: noURL,
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.deliver(cmd.Context(), agent.PingCommand) },
 	})
 }

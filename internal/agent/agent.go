@@ -83,7 +83,6 @@ func Run(ctx context.Context, c *config.Config, options Options) error {
 		defer stop()
 	}
 	a.emit(Event{Kind: Started, Message: "headroom " + options.Version + " started, with " + configName(c)})
-	a.announce()
 	_ = a.prober.OnStall(ctx, a.wake) // without a trigger, the timer alone does the job
 	go a.reloads(ctx)
 	a.loop(ctx)

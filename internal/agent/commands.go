@@ -82,6 +82,9 @@ func (a *Agent) change(ctx context.Context, apply func() (Event, error)) (string
 	})
 	if err = errors.Join(err, refusal); err == nil {
 		await(saved, exitPatience)
+		if cause := a.store.lost.Load(); cause != nil && !a.daemon {
+			err = fmt.Errorf("nothing changed, since no agent is running and the state cannot be saved: %w; run this with sudo, or check state_dir", *cause)
+		}
 	}
 	return e.Message, err
 }
@@ -91,6 +94,10 @@ func (a *Agent) drill() <-chan Delivery {
 	outcome, now := make(chan Delivery, 1), time.Now()
 	if notice := a.pinger.status(now).Notice; notice != "" {
 		outcome <- Delivery{Message: notice}
+		return outcome
+	}
+	if d := a.gate.Decide(now); d.Action != gate.Ping { // "nothing is wrong" must not replace a real reason
+		outcome <- Delivery{Withheld: true, Message: "no drill while pings are withheld: " + d.Reason}
 		return outcome
 	}
 	a.begin(a.gate.Raise(now, gate.Drill, "this is a drill; nothing is wrong"))

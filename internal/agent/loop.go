@@ -35,6 +35,7 @@ type Tick struct {
 
 func (a *Agent) loop(ctx context.Context) {
 	a.resume()
+	a.announce()
 	timer := time.NewTimer(a.step(ctx))
 	defer timer.Stop()
 	a.systemd.ready()
@@ -119,7 +120,8 @@ func (a *Agent) noteChanges(before, now Tick) {
 // noteFreeze notices that the agent did not run. The freeze may have begun at
 // any time since the last sample, so all of that time counts against sustain.
 func (a *Agent) noteFreeze(now time.Time) {
-	const slack = time.Second
+	// A sample_interval near sustain must not make a hiccup into a freeze.
+	slack := max(time.Second, a.config.Sustain/2)
 	previous := a.bootTime
 	a.bootTime = bootClock()
 	if blind := a.bootTime - previous; previous != 0 && blind > max(a.config.Sustain, a.gap+slack) {

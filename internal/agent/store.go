@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
 	"headroom/internal/atomicfile"
@@ -22,6 +23,8 @@ type store struct {
 	waiting     chan pendingState
 	done        chan struct{}
 	failing     bool
+	// lost is why the latest state is in neither file, or nil. Any goroutine may load it.
+	lost atomic.Pointer[error]
 }
 
 type pendingState struct {
@@ -91,9 +94,14 @@ func (s *store) write(latest state) {
 	case err != nil && !s.failing:
 		s.log.printf("cannot save the state, so a reboot would forget any owed silence; monitoring goes on: %v", err)
 	}
-	if s.failing = err != nil; !s.failing || atomicfile.Write(s.spare, text, 0o600) != nil {
-		_ = os.Remove(s.spare) // an old spare must not outrank the file
+	s.lost.Store(nil)
+	if s.failing = err != nil; s.failing {
+		if atomicfile.Write(s.spare, text, 0o600) == nil {
+			return
+		}
+		s.lost.Store(&err)
 	}
+	_ = os.Remove(s.spare) // an old spare must not outrank the file
 }
 
 func (s *store) close() {

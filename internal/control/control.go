@@ -53,7 +53,7 @@ func (c Client) Call(ctx context.Context, command string, args, result any, prog
 		return err
 	})
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ECONNREFUSED):
 		return ErrNotRunning
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("%w on %s; run this with sudo", fs.ErrPermission, filepath.Join(c.Dir, socketName))

@@ -107,3 +107,34 @@ func TestOnlyCompletedSamplesFeedTheWatchdog(t *testing.T) {
 	s.expect(3, "does not answer", "status")
 	s.kill()
 }
+
+func TestCommandsGiveUpOnAStoppedAgent(t *testing.T) {
+	s, _ := armed(t, "1h", "")
+	s.signal(syscall.SIGSTOP)
+	s.expect(1, "does not answer", "ping")
+}
+
+func TestARestartRemembersThatTheReceiverIsArmed(t *testing.T) {
+	s, _ := armed(t, "1h", "")
+	s.stop()
+	s.write("log", "")
+	s.start()
+	if s.awaitLog("pinging"); strings.Contains(s.log(), "nobody will be alerted") {
+		t.Error("the log says that nobody will be alerted")
+	}
+}
+
+func TestMaintenanceThatCannotBeSavedIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	s.write("state", "a file where the directory should be")
+	s.write("run", "likewise")
+	s.expect(1, "cannot be saved", "maintenance", "30m")
+}
+
+func TestAURLGivenAsAnArgumentIsNotEchoed(t *testing.T) {
+	t.Parallel()
+	r, s := newReceiver(t), newSite(t, "")
+	s.expect(1, "standard input", "init", r.url)
+	s.expect(1, "standard input", "ping", r.url)
+}

@@ -62,6 +62,7 @@ func TestOwedSilenceSurvivesARestartUntilAcknowledged(t *testing.T) {
 	s.host.SetAvailable(5)
 	s.awaitLog("incident: memory")
 	s.expect(1, "memory is still unhealthy", "ack")
+	s.expect(2, "no drill", "drill")
 	s.host.SetAvailable(60)
 	s.stop()
 	s.expect(2, "silence is owed", "ping")
