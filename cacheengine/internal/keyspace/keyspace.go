@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"headroom/cacheengine/internal/store"
@@ -54,8 +55,9 @@ type Stats struct {
 
 // Keyspace is a cache's contents. All access is through Lock.
 type Keyspace struct {
-	mu sync.Mutex
-	tx Tx
+	mu     sync.Mutex
+	waited atomic.Bool // somebody has found the lock taken
+	tx     Tx
 }
 
 // Tx is exclusive access to a keyspace, at one instant of its clock.
@@ -125,7 +127,12 @@ func checkLimit(limit, most int64) error {
 
 // Lock waits for exclusive access, which lasts until Unlock.
 func (ks *Keyspace) Lock() *Tx {
-	ks.mu.Lock()
+	if !ks.mu.TryLock() {
+		if !ks.waited.Load() {
+			ks.waited.Store(true)
+		}
+		ks.mu.Lock()
+	}
 	ks.tx.store.Tick()
 	return &ks.tx
 }

@@ -3,6 +3,8 @@ package keyspace
 import (
 	"runtime"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -11,6 +13,12 @@ const (
 	tidyDelay = 500 * time.Millisecond
 	// longestSleep keeps a distant deadline within what a Duration holds.
 	longestSleep = 365 * 24 * time.Hour
+
+	// Upkeep naps after each of the wary steps that follow a wait for the lock,
+	// and otherwise now and then, in case a caller is waiting for the processor.
+	napTime  = 20 * time.Microsecond
+	wary     = 16
+	napEvery = 8
 )
 
 // upkeep is a timer that is set only while there is work to come.
@@ -59,27 +67,36 @@ func (tx *Tx) scheduleUpkeep() {
 	}
 }
 
-// runUpkeep works in short steps, letting waiting callers in between them.
+// runUpkeep works in short steps. While others are using the cache it naps after
+// each: it would otherwise retake the lock, and keep the processor, before a
+// waiter had woken. Go's own timers would nap for a millisecond.
 func (ks *Keyspace) runUpkeep() {
 	tx := ks.Lock()
 	already := tx.upkeep.running
 	tx.upkeep.running = true
 	tx.Unlock()
-	for !already {
-		more, report := ks.upkeepStep()
-		if report != nil {
-			report()
+	if already {
+		return
+	}
+	for alone := 0; ks.upkeepStep(); {
+		if alone++; ks.waited.Swap(false) {
+			alone = 0
 		}
-		if !more {
-			return
+		if runtime.Gosched(); alone < wary || alone%napEvery == 0 {
+			nap := unix.NsecToTimespec(napTime.Nanoseconds())
+			_ = unix.Nanosleep(&nap, nil) // a signal only cuts it short
 		}
-		runtime.Gosched()
 	}
 }
 
-// upkeepStep empties the keyspace if the step panics, and then returns a
-// function that reports it, to be called without the lock.
-func (ks *Keyspace) upkeepStep() (more bool, report func()) {
+// upkeepStep reports whether there is more to do. If it panics, it empties the keyspace.
+func (ks *Keyspace) upkeepStep() (more bool) {
+	var report func()
+	defer func() {
+		if report != nil {
+			report() // without the lock
+		}
+	}()
 	tx := ks.Lock()
 	defer tx.Unlock()
 	defer func() {
@@ -93,5 +110,5 @@ func (ks *Keyspace) upkeepStep() (more bool, report func()) {
 			tx.upkeep = upkeep{timer: tx.upkeep.timer}
 		}
 	}()
-	return tx.store.Upkeep(), nil
+	return tx.store.Upkeep()
 }
