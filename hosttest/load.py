@@ -1,10 +1,12 @@
 """load.py KIND [ARGUMENT]: put the host under one load, until stopped.
 
 leak PERCENT   take memory until that share is available (0: until killed)
+take MIB RATE  take that much memory, so many MiB a second, and hold it
 thrash FILE    leave a third of memory, and touch a larger mapped file at random
 """
 import mmap
 import random
+import signal
 import sys
 import time
 
@@ -24,6 +26,11 @@ def leak_to(percent):
 
 
 kind, argument = sys.argv[1:3]
+if kind == "take":
+    for _ in range(int(argument)):
+        held.append(b"x" * MIB)
+        time.sleep(1 / float(sys.argv[3]))
+    signal.pause()
 if kind == "leak":
     while True:
         leak_to(float(argument))

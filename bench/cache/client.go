@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"regexp"
 	"strconv"
+
+	"golang.org/x/sys/unix"
 
 	"headroom/bench/internal/measure"
 )
@@ -17,7 +20,7 @@ var filler = bytes.Repeat([]byte("v"), 100_000)
 // client pipelines requests in either protocol. Any error reply ends the run,
 // but for a write refused for lack of memory, which is counted.
 type client struct {
-	net.Conn
+	io.ReadWriteCloser
 	text    bool
 	in      *bufio.Reader
 	out     []byte
@@ -25,9 +28,18 @@ type client struct {
 	refused int
 }
 
-func (s *server) dial() *client {
-	conn := measure.Must(net.Dial("unix", s.socket()))
-	return &client{Conn: conn, text: s.text, in: bufio.NewReaderSize(conn, 64<<10)}
+func (s *server) dial() *client { return s.newClient(measure.Must(net.Dial("unix", s.socket()))) }
+
+// dialBlocking returns a client that waits in the kernel, so that Go's poller
+// adds nothing to its latency.
+func (s *server) dialBlocking() *client {
+	fd := measure.Must(unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+	measure.Check(unix.Connect(fd, &unix.SockaddrUnix{Name: s.socket()}))
+	return s.newClient(os.NewFile(uintptr(fd), s.socket()))
+}
+
+func (s *server) newClient(conn io.ReadWriteCloser) *client {
+	return &client{ReadWriteCloser: conn, text: s.text, in: bufio.NewReaderSize(conn, 64<<10)}
 }
 
 func (c *client) add(s string) { c.out = append(c.out, s...) }

@@ -18,7 +18,7 @@ func latency() {
 	for _, mib := range []int{32, 1024} {
 		titles := []string{fmt.Sprintf("%d MiB, evicting", mib), fmt.Sprintf("%d MiB, shrinking to an eighth", mib), "seconds to shrink; MiB then returned"}
 		rows(mib*measure.MiB, titles, func(s *server) []string {
-			c := s.dial()
+			c := s.dialBlocking()
 			defer c.Close()
 			next := 0
 			for chunk := s.limit / 2000; c.evictions() < chunk; next += chunk {
@@ -58,7 +58,8 @@ func shrink(s *server) string {
 func pace(c *client, next *int, done func() bool) string {
 	var took []time.Duration
 	for due := time.Now(); !done(); due = due.Add(gap) {
-		for time.Now().Before(due) { //nolint:staticcheck // sleeping is too coarse
+		for time.Now().Before(due) {
+			continue // sleeping is too coarse
 		}
 		if len(took)%2 == 0 {
 			c.set(*next, valueSize)
