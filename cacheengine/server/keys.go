@@ -41,6 +41,21 @@ func (c *session) typeOf(r *resp.Request) {
 	}
 }
 
+// memoryUsage counts a key and its value, without the store's own few bytes.
+func (c *session) memoryUsage(r *resp.Request) {
+	key := r.Arg(2)
+	switch e, found := c.tx.Peek(c.db, key); {
+	case r.Len() != 3 && (r.Len() != 5 || !is(r.Arg(3), "samples")):
+		c.w.Error(errSyntax)
+	case !found:
+		c.w.Null()
+	case e.Kind() == keyspace.Hash:
+		c.w.Int(int64(len(key)) + c.tx.HashBytes(e))
+	default:
+		c.w.Int(int64(len(key) + e.Len()))
+	}
+}
+
 // transfer renames or copies a key that exists.
 func (c *session) transfer(key []byte, toDB int, toKey []byte, keepSource bool) (ok bool) {
 	var err error

@@ -86,6 +86,8 @@ func commands() []command {
 		{"command|list", 2, 0, noKeys, (*session).commandList},
 		{"command|docs", -2, 0, noKeys, (*session).commandDocs},
 		{"command|getkeys", -3, 0, noKeys, (*session).commandGetKeys},
+		{"memory", -2, 0, noKeys, nil},
+		{"memory|usage", -3, reads, keySpec{2, 2, 1}, (*session).memoryUsage},
 		{"function", -2, 0, noKeys, nil},
 		{"function|flush", -2, 0, noKeys, (*session).functionFlush},
 

@@ -57,6 +57,9 @@ func (tx *Tx) partOf(h hash, field []byte) uint32 {
 // HashLen returns the number of fields in an entry of kind Hash.
 func (tx *Tx) HashLen(e Entry) int { return int(hashOf(e.stored).count) }
 
+// HashBytes returns about how many bytes the fields of an entry of kind Hash take.
+func (tx *Tx) HashBytes(e Entry) int64 { return hashOf(e.stored).size() }
+
 // HashGet returns a field's value, in scratch memory that is valid until the
 // transaction's next call. The entry stays valid.
 func (tx *Tx) HashGet(e Entry, field []byte) ([]byte, bool) {

@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"headroom/cacheengine/server"
+	"headroom/internal/human"
+)
+
+func (s *site) memory() procfs.ProcStatus {
+	s.t.Helper()
+	proc, err := procfs.NewProc(s.agent.Process.Pid)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	status, err := proc.NewStatus()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return status
+}
+
+// TestAThousandClientsStayWithinTheBound fills the cache, and then sets every
+// kind of demanding client on it at once. Run it with -v for the figures.
+func TestAThousandClientsStayWithinTheBound(t *testing.T) {
+	if racing() {
+		t.Skip("the race detector has memory of its own")
+	}
+	const limit, clients = 32 << 20, 1000
+	s := newSite(t, "[cache]\nmax_memory = '32MiB'")
+	s.start()
+	s.awaitLog("the host is healthy")
+	before := s.memory()
+
+	small, large := strings.Repeat("s", 1000), strings.Repeat("L", 1<<20)
+	owner := s.cache()
+	for i := range 2 * limit / len(small) {
+		owner.send(redisRequest("SET", fmt.Sprint("fill", i), small))
+		owner.reply()
+	}
+	owner.send(redisRequest("MSET", "small", small, "large", large) + redisRequest("HSET", "hash", "large", large))
+	owner.reply()
+	owner.reply()
+
+	oversized, whole := redisRequest("SET", "huge", strings.Repeat(large, 8)), redisRequest("SET", "upload", large)
+	reads := strings.Repeat(redisRequest("GET", "small"), 1000)
+	var busy sync.WaitGroup
+	for i := range clients - 1 {
+		c := s.cache()
+		switch i % 50 {
+		case 0, 1, 2, 3, 4: // never read
+			c.send(reads)
+		case 5:
+			c.send(redisRequest("GET", "large") + redisRequest("HGET", "hash", "large"))
+		case 6: // never finish
+			c.send(whole[:20_000])
+		case 7:
+			c.send("WATCH small\r\nMULTI\r\n" + strings.Repeat(redisRequest("SET", "queued", small), 20))
+		case 8:
+			c.send(redisRequest("SUBSCRIBE", fmt.Sprint("news", i%100)))
+		case 9:
+			busy.Go(func() { s.expectReply(c, oversized, "-ERR request too large") })
+		default:
+			busy.Go(func() {
+				for j := range 20 {
+					s.expectReply(c, redisRequest("SET", fmt.Sprint(i, ":", j), small), "+OK")
+					s.expectReply(c, redisRequest("GET", "small"), small)
+				}
+			})
+		}
+	}
+	busy.Wait()
+	s.eventually("a large value finds room", func() bool {
+		owner.send(whole)
+		return owner.reply() == "+OK"
+	})
+
+	growth, cache := s.memory().VmHWM-before.VmRSS, s.status().Cache
+	t.Logf("peak resident growth is the limit and %s; %d clients were closed as slow, and %d requests refused",
+		human.Bytes(float64(growth)-limit), cache.SlowClients, cache.TooLarge)
+	if cache.Evictions == 0 || growth > limit+server.ClientMemory {
+		t.Errorf("grew by %s, with %d evictions", human.Bytes(growth), cache.Evictions)
+	}
+}
+
+// expectReply is ask for any goroutine.
+func (s *site) expectReply(c cacheClient, request, wantPrefix string) {
+	c.send(request)
+	if got := c.reply(); !strings.HasPrefix(got, wantPrefix) {
+		s.t.Errorf("%.40q: got %.100q", request, got)
+	}
+}
