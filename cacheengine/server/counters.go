@@ -30,9 +30,15 @@ func (c *session) decrBy(r *resp.Request) {
 	}
 }
 
-// numberText returns a string that is to be counted on: "0" if it is missing,
+// value is a string or a hash's field.
+type value interface {
+	Len() int
+	AppendValue(dst []byte) []byte
+}
+
+// numberText returns a value that is to be counted on: "0" if it is missing,
 // and nothing if it is too long to be a number.
-func (c *session) numberText(e keyspace.Entry, found bool) []byte {
+func numberText[V value](c *session, e V, found bool) []byte {
 	text := c.server.scratch[:0]
 	switch {
 	case !found:
@@ -48,7 +54,7 @@ func (c *session) addToString(key []byte, delta int64) {
 	if !ok {
 		return
 	}
-	sum, text, ok := c.add(c.numberText(e, found), delta, errNotInteger)
+	sum, text, ok := c.add(numberText(c, e, found), delta, errNotInteger)
 	if ok && c.stored(key, c.tx.Set(c.db, key, text, deadlineOf(e, found))) {
 		c.w.Int(sum)
 	}
@@ -71,7 +77,7 @@ func (c *session) incrByFloat(r *resp.Request) {
 	if !ok {
 		return
 	}
-	old, delta := parseFloat(c.numberText(e, found)), parseFloat(r.Arg(2))
+	old, delta := parseFloat(numberText(c, e, found)), parseFloat(r.Arg(2))
 	if old == nil || delta == nil {
 		c.w.Error(errNotFloat)
 		return
@@ -87,10 +93,8 @@ func (c *session) fieldText(key, field []byte) (text []byte, ok bool) {
 	if !ok {
 		return nil, false
 	}
-	if text, found = c.field(e, found, field); !found {
-		text = append(c.server.scratch[:0], '0')
-	}
-	return text, true
+	v, found := c.field(e, found, field)
+	return numberText(c, v, found), true
 }
 
 func (c *session) hincrBy(r *resp.Request) {

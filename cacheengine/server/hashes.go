@@ -46,9 +46,9 @@ func (c *session) setField(key, field, value []byte) (ok bool) {
 }
 
 // field returns a field of a hash that may itself be missing.
-func (c *session) field(e keyspace.Entry, found bool, name []byte) ([]byte, bool) {
+func (c *session) field(e keyspace.Entry, found bool, name []byte) (keyspace.Value, bool) {
 	if !found {
-		return nil, false
+		return keyspace.Value{}, false
 	}
 	return c.tx.HashGet(e, name)
 }
@@ -63,17 +63,17 @@ func (c *session) hsetNX(r *resp.Request) {
 	}
 }
 
-func (c *session) replyIfFound(value []byte, found bool) {
-	if found {
-		c.w.Bulk(value)
-	} else {
+func (c *session) replyFieldValue(value keyspace.Value, found bool) {
+	if !found {
 		c.w.Null()
+	} else if space := c.w.BulkSpace(value.Len()); len(space) > 0 {
+		value.AppendValue(space[:0])
 	}
 }
 
 func (c *session) hget(r *resp.Request) {
 	if e, found, ok := c.read(r.Arg(1), keyspace.Hash); ok {
-		c.replyIfFound(c.field(e, found, r.Arg(2)))
+		c.replyFieldValue(c.field(e, found, r.Arg(2)))
 	}
 }
 
@@ -81,7 +81,7 @@ func (c *session) hmget(r *resp.Request) {
 	if e, found, ok := c.read(r.Arg(1), keyspace.Hash); ok {
 		c.w.Array(r.Len() - 2)
 		for i := 2; i < r.Len(); i++ {
-			c.replyIfFound(c.field(e, found, r.Arg(i)))
+			c.replyFieldValue(c.field(e, found, r.Arg(i)))
 		}
 	}
 }
@@ -96,7 +96,7 @@ func (c *session) hexists(r *resp.Request) {
 func (c *session) hstrlen(r *resp.Request) {
 	if e, found, ok := c.read(r.Arg(1), keyspace.Hash); ok {
 		value, _ := c.field(e, found, r.Arg(2))
-		c.w.Int(int64(len(value)))
+		c.w.Int(int64(value.Len()))
 	}
 }
 
@@ -136,20 +136,20 @@ const (
 	withValues
 )
 
-func (c *session) replyField(parts fieldParts, field, value []byte) (written int) {
+func (c *session) replyField(parts fieldParts, field []byte, value keyspace.Value) (written int) {
 	if parts&withFields != 0 {
 		c.w.Bulk(field)
 		written++
 	}
 	if parts&withValues != 0 {
-		c.w.Bulk(value)
+		c.replyFieldValue(value, true)
 		written++
 	}
 	return written
 }
 
 // eachField visits a whole hash, unless the reply is past all hope of fitting.
-func (c *session) eachField(e keyspace.Entry, size int, visit func(field, value []byte)) {
+func (c *session) eachField(e keyspace.Entry, size int, visit func(field []byte, value keyspace.Value)) {
 	if size == 0 {
 		return
 	}
@@ -171,7 +171,7 @@ func listHash(parts fieldParts) func(*session, *resp.Request) {
 		} else {
 			c.w.Array(size)
 		}
-		c.eachField(e, size, func(field, value []byte) { c.replyField(parts, field, value) })
+		c.eachField(e, size, func(field []byte, value keyspace.Value) { c.replyField(parts, field, value) })
 	}
 }
 
@@ -201,7 +201,7 @@ func (c *session) hrandField(r *resp.Request) {
 		c.w.Array(2 * int(picks))
 	}
 	s := sampler{picks: int(picks), unseen: size, repeats: repeats}
-	c.eachField(e, min(size, s.picks), func(field, value []byte) {
+	c.eachField(e, min(size, s.picks), func(field []byte, value keyspace.Value) {
 		for range s.next() {
 			if parts != withFields && c.resp3 {
 				c.w.Array(2)

@@ -40,7 +40,11 @@ func (c *session) subscription(name []byte) int {
 func (c *session) confirm(kind string, channel []byte) {
 	c.w.Push(3)
 	c.w.BulkString(kind)
-	c.replyIfFound(channel, channel != nil)
+	if channel == nil {
+		c.w.Null()
+	} else {
+		c.w.Bulk(channel)
+	}
 	c.w.Int(int64(len(c.channels)))
 }
 

@@ -126,7 +126,7 @@ func (c *session) hscan(r *resp.Request) {
 	}
 	c.replyScan(&o, func() (written int) {
 		if found {
-			o.cursor = c.tx.HashScan(e, cursor, o.count, func(field, value []byte) {
+			o.cursor = c.tx.HashScan(e, cursor, o.count, func(field []byte, value keyspace.Value) {
 				if o.matches(field) {
 					written += c.replyField(parts, field, value)
 				}

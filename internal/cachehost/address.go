@@ -36,10 +36,10 @@ func ParseAddress(text string) (Address, error) {
 		name = text
 	}
 	if network == "unix" {
-		if name == "" || name[0] == '@' {
+		if name = filepath.Clean(name); name == "." || name[0] == '@' {
 			return Address{}, fmt.Errorf("%q names no file, and only a file has permissions", text)
 		}
-		return Address{"unix", filepath.Clean(name)}, nil
+		return Address{"unix", name}, nil
 	}
 	if !strings.Contains(name, ":") {
 		name = ":" + name

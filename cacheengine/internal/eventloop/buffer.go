@@ -103,17 +103,14 @@ func (c *Conn) resize(b *Buffer, size int) bool {
 }
 
 // affords reports whether c may take n more bytes. Large holders leave a
-// reserve for ordinary traffic; a sole holder may borrow all that is vacant,
-// but for what remains of its own read.
+// reserve for ordinary traffic; one that is nearly alone may borrow all that is
+// vacant, but for what remains of its own read.
 func (c *Conn) affords(n int) bool {
 	p := &c.loop.pool
-	switch {
-	case c.held+n <= largeHolder:
+	if c.held+n <= largeHolder {
 		return n <= p.unused()
-	case p.mapped == c.held:
-		return n+readSize <= p.vacant()
 	}
-	return n+reserveSize <= p.unused()
+	return n+reserveSize <= p.unused() || p.mapped-c.held <= reserveSize && n+readSize <= p.vacant()
 }
 
 // Charge accounts for n bytes that the session keeps on the Go heap, and

@@ -19,8 +19,9 @@ const (
 	writeSize = 64 << 10
 	poolSize  = Memory - readSize - writeSize - 32<<10 // the last for events and tables
 
-	// connCost covers a Conn and its session.
-	connCost = 768
+	// connCost covers a Conn and its session, which take about 600 bytes, and
+	// what the collector was measured to add to the process on their account.
+	connCost = 1536
 
 	// Charges cannot be shed the way buffers are, so they get a small share.
 	maxChargeEach = 128 << 10
@@ -32,13 +33,13 @@ const (
 	// While more than roomyAbove is unused, a client that is not reading is
 	// still served, up to maxBacklog of replies, and then still read from.
 	// Many libraries write a whole pipeline before they read any of it.
-	roomyAbove = 1 << 20
-	maxBacklog = 1 << 20
+	roomyAbove = 640 << 10
+	maxBacklog = 512 << 10
 
 	// A connection that holds more than largeHolder leaves reserveSize
 	// unused. With less than that unused, the loop is tight.
 	largeHolder = 2 * writeSize
-	reserveSize = 512 << 10
+	reserveSize = 256 << 10
 
 	maxSlack = 128 << 10 // the most a buffer grows beyond its need
 

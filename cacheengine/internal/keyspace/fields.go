@@ -9,26 +9,37 @@ import (
 // fields is a run of a hash's fields and values, each after its length.
 type fields []byte
 
-func (f fields) cutString() (s []byte, rest fields) {
-	length, n := binary.Uvarint(f)
-	end := n + int(length)
-	return f[n:end:end], f[end:]
-}
-
 // cut splits off the first field and its value.
-func (f fields) cut() (field, value []byte, rest fields) {
-	field, rest = f.cutString()
-	value, rest = rest.cutString()
-	return field, value, rest
+func (f fields) cut() (field []byte, value fieldValue, rest fields) {
+	length, n := binary.Uvarint(f)
+	field, f = f[n:n+int(length)], f[n+int(length):]
+	length, n = binary.Uvarint(f)
+	value.length = int(length)
+	end := n + value.length
+	if value.apart() {
+		end = n + idBytes
+	}
+	value.held = f[n:end]
+	return field, value, f[end:]
 }
 
-func (f fields) add(field, value []byte) fields {
+func (f fields) all(yield func(field []byte, value fieldValue) bool) {
+	for len(f) > 0 {
+		field, value, rest := f.cut()
+		if f = rest; !yield(field, value) {
+			return
+		}
+	}
+}
+
+func (f fields) add(field []byte, value fieldValue) fields {
 	f = append(binary.AppendUvarint(f, uint64(len(field))), field...)
-	return append(binary.AppendUvarint(f, uint64(len(value))), value...)
+	return append(binary.AppendUvarint(f, uint64(value.length)), value.held...)
 }
 
-// find returns a field's value, and the span that the pair takes.
-func (f fields) find(field []byte) (value []byte, from, to int, ok bool) {
+// find returns a field's value, and the span that the pair takes. That of a
+// missing field is empty, and at the end.
+func (f fields) find(field []byte) (value fieldValue, from, to int, ok bool) {
 	for rest := f; len(rest) > 0; from = to {
 		var name []byte
 		name, value, rest = rest.cut()
@@ -36,22 +47,15 @@ func (f fields) find(field []byte) (value []byte, from, to int, ok bool) {
 			return value, from, to, true
 		}
 	}
-	return nil, len(f), len(f), false
+	return fieldValue{}, len(f), len(f), false
 }
 
-// set keeps a field's place, so that a small hash lists fields in the order they came.
-func (f fields) set(field, value []byte) (_ fields, added bool) {
-	_, from, to, ok := f.find(field)
+// set puts a pair in place of a span, so that a small hash lists its fields in
+// the order they came.
+func (f fields) set(from, to int, field []byte, value fieldValue) fields {
 	end := len(f)
-	f = f.add(field, value)
-	if !ok {
-		return f, true
+	if f = f.add(field, value); from == end {
+		return f
 	}
-	pair := f[end:]
-	return slices.Replace(f[:end], from, to, pair...), false
-}
-
-func (f fields) remove(field []byte) (_ fields, removed bool) {
-	_, from, to, ok := f.find(field)
-	return append(f[:from], f[to:]...), ok
+	return slices.Replace(f[:end], from, to, f[end:]...)
 }

@@ -60,23 +60,20 @@ func (tx *Tx) HashLen(e Entry) int { return int(hashOf(e.stored).count) }
 // HashBytes returns about how many bytes the fields of an entry of kind Hash take.
 func (tx *Tx) HashBytes(e Entry) int64 { return hashOf(e.stored).size() }
 
-// HashGet returns a field's value, in scratch memory that is valid until the
-// transaction's next call. The entry stays valid.
-func (tx *Tx) HashGet(e Entry, field []byte) ([]byte, bool) {
+// HashGet returns a field's value. The entry stays valid.
+func (tx *Tx) HashGet(e Entry, field []byte) (Value, bool) {
 	h := hashOf(e.stored)
 	value, _, _, ok := tx.readFields(e.stored, h, tx.partOf(h, field)).find(field)
-	return value, ok
+	return Value{value, tx}, ok
 }
 
 // HashScan is Scan for the fields of a hash. The entry stays valid.
-func (tx *Tx) HashScan(e Entry, cursor uint64, count int, visit func(field, value []byte)) uint64 {
+func (tx *Tx) HashScan(e Entry, cursor uint64, count int, visit func(field []byte, value Value)) uint64 {
 	h := hashOf(e.stored)
 	for {
-		f := tx.readFields(e.stored, h, h.shape.Bucket(cursor))
-		for ; len(f) > 0; count-- {
-			var field, value []byte
-			field, value, f = f.cut()
-			visit(field, value)
+		for field, value := range tx.readFields(e.stored, h, h.shape.Bucket(cursor)).all {
+			visit(field, Value{value, tx})
+			count--
 		}
 		if cursor = h.shape.Next(cursor); cursor == 0 || count <= 0 {
 			return cursor
@@ -106,8 +103,10 @@ func (tx *Tx) HashSet(db int, key []byte, pairs [][]byte) (added int, err error)
 		return 0, ErrWrongKind
 	}
 	incoming := 0
-	for _, s := range pairs {
-		incoming += len(s)
+	for i, s := range pairs {
+		if incoming += len(s); i%2 == 0 && len(s) > store.MaxKeySize {
+			return 0, tx.checkKey(s)
+		}
 	}
 	if incoming > tx.MaxValueSize() {
 		return 0, tx.refuse(db, key, incoming, tx.MaxValueSize())
@@ -167,7 +166,9 @@ func (tx *Tx) transferSpreadHash(e store.Entry, h hash, toDB int, toKey []byte, 
 		w.id = tx.newHashID()
 		tx.store.Pin(e)
 		for part := range uint32(h.shape) {
-			w.writePart(part, tx.readFields(e, h, part))
+			f := tx.readFields(e, h, part)
+			w.copyApart(f)
+			w.writePart(part, f)
 		}
 		tx.store.Unpin()
 	}
@@ -224,6 +225,9 @@ func (tx *Tx) reclaimPart() bool {
 	}
 	h := &tx.orphans[len(tx.orphans)-1]
 	h.shape--
+	// This can run in the middle of a write, whose scratch it must leave alone.
+	tx.orphanFields = tx.appendPart(tx.orphanFields[:0], h.id, uint32(h.shape))
+	tx.deleteApart(tx.orphanFields)
 	tx.deletePart(h.id, uint32(h.shape))
 	if h.shape == 0 {
 		tx.orphans = tx.orphans[:len(tx.orphans)-1]

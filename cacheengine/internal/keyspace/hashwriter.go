@@ -48,7 +48,17 @@ func (w *hashWriter) close() error {
 }
 
 func (w *hashWriter) set(field, value []byte) bool {
-	added := w.edit(field, func(f fields) (fields, bool) { return f.set(field, value) })
+	if len(value) >= apartBytes && !w.spread() { // only a spread hash is reclaimed
+		if w.spreadOut(); w.failed {
+			return false
+		}
+	}
+	added := w.edit(field, func(f fields) (fields, bool) {
+		var id [idBytes]byte
+		old, from, to, found := f.find(field)
+		w.forget(old)
+		return f.set(from, to, field, w.keep(value, &id)), !found
+	})
 	if added {
 		w.count++
 	}
@@ -66,7 +76,12 @@ func (w *hashWriter) set(field, value []byte) bool {
 }
 
 func (w *hashWriter) remove(field []byte) bool {
-	if !w.edit(field, func(f fields) (fields, bool) { return f.remove(field) }) {
+	removed := w.edit(field, func(f fields) (fields, bool) {
+		old, from, to, found := f.find(field)
+		w.forget(old)
+		return append(f[:from], f[to:]...), found
+	})
+	if !removed {
 		return false
 	}
 	w.count--
@@ -146,6 +161,7 @@ func (w *hashWriter) writePart(part uint32, f fields) {
 	key := partKey(w.id, part)
 	if _, ok := w.tx.store.Put(store.Parts, key[:], &store.Record{Value: f}); !ok {
 		w.failed = true
+		w.tx.deleteApart(f)
 	}
 }
 

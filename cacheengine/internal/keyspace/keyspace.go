@@ -80,8 +80,8 @@ type Tx struct {
 	lastHashID uint64
 	orphans    []hash // removed hashes whose parts remain
 
-	key, evictedKey []byte    // scratch
-	buffers         [2][]byte // scratch for values
+	key, evictedKey, orphanFields []byte    // scratch
+	buffers                       [2][]byte // scratch for values
 }
 
 // New returns an empty keyspace.

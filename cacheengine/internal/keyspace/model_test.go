@@ -230,7 +230,7 @@ func (m *model) field() []byte { return fmt.Append(nil, "f", m.rng.IntN(400)) }
 func (m *model) hashSet(db int, key string) {
 	var pairs [][]byte
 	for range 1 + m.rng.IntN(6) {
-		pairs = append(pairs, m.field(), m.bytes([]int{10, 10, 100, 3000}[m.rng.IntN(4)]))
+		pairs = append(pairs, m.field(), m.bytes([]int{10, 10, 10, 10, 100, 100, 3000, 3 * apartBytes}[m.rng.IntN(8)]))
 	}
 	e := m.get(db, key)
 	stored, _ := m.tx.Peek(db, []byte(key))
@@ -314,13 +314,13 @@ func (m *model) compare(db int, key string) {
 func (m *model) compareHash(got Entry, want map[string]string, key string) {
 	seen := map[string]string{}
 	for cursor, first := uint64(0), true; first || cursor != 0; first = false {
-		cursor = m.tx.HashScan(got, cursor, 10, func(field, value []byte) { seen[string(field)] = string(value) })
+		cursor = m.tx.HashScan(got, cursor, 10, func(field []byte, value Value) { seen[string(field)] = string(value.AppendValue(nil)) })
 	}
 	m.expect(maps.Equal(seen, want) && m.tx.HashLen(got) == len(want), "fields", key)
 	field := m.field()
 	value, ok := m.tx.HashGet(got, field)
 	wantValue, wantOK := want[string(field)]
-	m.expect(ok == wantOK && string(value) == wantValue, "HashGet", key)
+	m.expect(ok == wantOK && string(value.AppendValue(nil)) == wantValue && value.Len() == len(wantValue), "HashGet", key)
 }
 
 func (m *model) compareAll() {
