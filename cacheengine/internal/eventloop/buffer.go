@@ -90,7 +90,11 @@ func (c *Conn) shrink(b *Buffer, n int) {
 }
 
 func (c *Conn) resize(b *Buffer, size int) bool {
-	mem := c.loop.pool.resize(b.mem, size)
+	most := size
+	if c.loop.pool.unused() > roomyAbove+size+maxSlack {
+		most += maxSlack
+	}
+	mem := c.loop.pool.resize(b.mem, size, most)
 	if mem == nil {
 		return false
 	}

@@ -34,6 +34,7 @@ type Conn struct {
 	want   int  // memory to wait for
 	grown  bool // the replies being written have moved to the tail of out
 
+	drained              bool // the last read emptied the socket
 	eof, closing, doomed bool
 	impatient            bool // has waited too long for memory
 

@@ -7,9 +7,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxSpares is how many released mappings are kept for reuse. Faulting in
-// fresh pages would otherwise be most of the cost of a large value.
-const maxSpares = 16
+// Released mappings are kept for reuse, up to these bounds or the latest alone.
+// Faulting in fresh pages would otherwise be most of the cost of a large value.
+const (
+	maxSpares     = 16
+	maxSpareBytes = 512 << 10
+)
 
 var pageSize = os.Getpagesize()
 
@@ -31,14 +34,17 @@ func (p *pool) vacant() int { return poolSize - p.mapped - p.charged }
 
 func roundToPage(n int) int { return (n + pageSize - 1) &^ (pageSize - 1) }
 
-// resize returns a mapping of at least size bytes that starts with old's
-// contents, or nil if the kernel refuses. The caller has checked the budget.
-func (p *pool) resize(old []byte, size int) []byte {
-	before, mem := len(old), old
+// resize returns a mapping of size bytes, or of a spare's size if that is no
+// more than most, which starts with old's contents. It returns nil if the kernel
+// refuses. The caller has checked the budget.
+func (p *pool) resize(old []byte, size, most int) []byte {
+	mem := old
 	if mem == nil {
-		mem = p.takeSpare(size)
+		if mem = p.takeSpare(size, max(most, 2*size)); len(mem) <= most {
+			size = max(size, len(mem))
+		}
 	}
-	p.trim(size - before)
+	p.trim(size - len(old))
 	var err error
 	switch {
 	case mem == nil:
@@ -53,17 +59,16 @@ func (p *pool) resize(old []byte, size int) []byte {
 	if err != nil {
 		return nil
 	}
-	p.mapped += size - before
+	p.mapped += size - len(old)
 	return mem
 }
 
-// takeSpare removes the spare that is nearest in size, unless reusing it would
-// throw away most of its pages.
-func (p *pool) takeSpare(size int) []byte {
+// takeSpare removes the spare that is nearest in size, of those up to most.
+func (p *pool) takeSpare(size, most int) []byte {
 	distance := func(s []byte) int { return max(len(s)-size, size-len(s)) }
 	best := -1
 	for i, s := range p.spares {
-		if len(s) <= 2*size && (best < 0 || distance(s) < distance(p.spares[best])) {
+		if len(s) <= most && (best < 0 || distance(s) < distance(p.spares[best])) {
 			best = i
 		}
 	}
@@ -90,7 +95,7 @@ func (p *pool) trim(n int) {
 func (p *pool) dropSpares() { p.trim(poolSize) }
 
 func (p *pool) release(mem []byte) {
-	if len(p.spares) == maxSpares {
+	for len(p.spares) == maxSpares || len(p.spares) > 0 && p.spareBytes+len(mem) > maxSpareBytes {
 		unmap(p.removeSpare(0))
 	}
 	p.mapped -= len(mem)

@@ -73,6 +73,8 @@ func (c *Conn) round(tight bool) (again bool) {
 		return true
 	case c.out.Len() > 0:
 		c.block()
+	case c.expect > 0 && !c.drained:
+		return true // the rest is likely there, and the buffer is soonest free
 	default:
 		c.watch(unix.EPOLLIN)
 	}
@@ -118,6 +120,9 @@ func (c *Conn) keep(in []byte, used int, from source) {
 		}
 	case fromRead:
 		if used < len(in) {
+			if c.expect > 0 {
+				c.holdExpected() // in one step, if it can be had
+			}
 			c.hold(&c.in, in[used:])
 		}
 	}
@@ -154,6 +159,7 @@ func (c *Conn) readHeld() {
 
 func (c *Conn) read(p []byte, flags int) int {
 	n, errno := recv(c.fd, p, flags)
+	c.drained = n < len(p) && flags == 0
 	if n == 0 && errno != unix.EAGAIN {
 		c.eof = true
 	}

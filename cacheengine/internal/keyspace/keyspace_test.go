@@ -115,8 +115,8 @@ func TestALargeHashIsSpreadInSmallParts(t *testing.T) {
 		longest = max(longest, len(tx.buffers[0]))
 	}
 	e, _ := tx.Peek(0, nil)
-	if value, _ := tx.HashGet(e, []byte("field0")); tx.HashLen(e) != count || string(value) != "value0" || longest > smallHashBytes {
-		t.Errorf("%d fields, the first %q; one write copied %d bytes", tx.HashLen(e), value, longest)
+	if value, _ := tx.HashGet(e, []byte("field0")); tx.HashLen(e) != count || string(value.AppendValue(nil)) != "value0" || longest > smallHashBytes {
+		t.Errorf("%d fields, the first %q; one write copied %d bytes", tx.HashLen(e), value.AppendValue(nil), longest)
 	}
 }
 
