@@ -9,9 +9,9 @@ import (
 	"strconv"
 )
 
-// batchBlocks is 2 MiB: enough to fill a disk's queue, and little enough that
+// batchBlocks is 4 MiB: enough to fill a disk's queue, and little enough that
 // memory is checked every few milliseconds.
-const batchBlocks = 256
+const batchBlocks = 512
 
 // span is consecutive blocks to load.
 type span struct{ first, count uint32 }

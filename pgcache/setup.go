@@ -122,14 +122,14 @@ type SetupError struct {
 
 // Error ends with the command that cures it.
 func (e *SetupError) Error() string {
-	command := "sudo -u postgres headroom pg setup --apply "
-	if e.Role != "" && e.Role != DefaultRole {
-		command += "--role " + shellWord(e.Role) + " "
+	command := "run: sudo -u postgres headroom pg setup --apply "
+	if e.Role != "" && e.Role != DefaultRole { // set-up admits one role, so naming a person's would lock the agent out
+		command = fmt.Sprintf("if %q is the agent's role, %s--role %s ", e.Role, command, shellWord(e.Role))
 	}
 	if strings.HasPrefix(e.Database, "-") {
 		command += "-- "
 	}
-	return fmt.Sprintf("database %q: %s; run: %s%s", e.Database, e.Cause, command, shellWord(e.Database))
+	return fmt.Sprintf("database %q: %s; %s%s", e.Database, e.Cause, command, shellWord(e.Database))
 }
 
 func (s *session) setupError(cause string) error {

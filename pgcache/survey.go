@@ -45,7 +45,11 @@ func SurveyFiles(ctx context.Context, paths []string, top int) (Survey, error) {
 			w.skip(err)
 			continue
 		}
+		skipped := w.Skipped
 		total := w.visit(ctx, path, info, true)
+		if w.Skipped > skipped && total == (Residency{}) {
+			continue // unknown is not zero
+		}
 		w.Paths = append(w.Paths, File{path, total})
 		w.Total.add(total)
 	}

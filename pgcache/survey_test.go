@@ -63,7 +63,7 @@ func TestSurveyCountsEachFileOnceMostResidentFirst(t *testing.T) {
 
 	got, err := SurveyFiles(t.Context(), []string{dir, at("sub/full"), at("absent"), at("fifo")}, 2)
 	must(t, err)
-	if got.Count != 3 || got.Skipped != 2 || got.Total.Resident != 6<<20 || got.Total.Bytes != 104<<20 {
+	if got.Count != 3 || got.Skipped != 2 || len(got.Paths) != 2 || got.Total.Resident != 6<<20 || got.Total.Bytes != 104<<20 {
 		t.Errorf("%+v", got)
 	}
 	if len(got.Files) != 2 || got.Files[0].Path != at("sub/full") || got.Files[1].Resident != 2<<20 {
