@@ -66,7 +66,7 @@ func (s *Snapshot) UnmarshalBinary(data []byte) error {
 	read.Pool.Started, read.Taken = d.time(), d.time()
 	read.Pool.Buffers, read.Pool.BlockSize = int64(d.number(math.MaxInt32)), int64(d.number(maxBlockSize))
 	for len(d.data) > 0 && len(read.Forks) < maxForks {
-		read.Forks = append(read.Forks, d.blocks())
+		read.addFork(d.blocks())
 	}
 	if d.failed || len(d.data) > 0 {
 		return errDamaged

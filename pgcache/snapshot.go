@@ -103,6 +103,15 @@ type Snapshot struct {
 	Forks []Blocks
 }
 
+// addFork doubles the slice, where append's smaller steps would leave several
+// times as much garbage behind 10,000 relations.
+func (s *Snapshot) addFork(b Blocks) {
+	if len(s.Forks) == cap(s.Forks) {
+		s.Forks = slices.Grow(s.Forks, len(s.Forks))
+	}
+	s.Forks = append(s.Forks, b)
+}
+
 // Counts counts the snapshot's blocks by usage count.
 func (s *Snapshot) Counts() (total Histogram) {
 	for i := range s.Forks {
@@ -125,7 +134,7 @@ func (s *Snapshot) Without(other *Snapshot) *Snapshot {
 			blocks = blocks.without(there)
 		}
 		if len(blocks.packed) > 0 {
-			rest.Forks = append(rest.Forks, blocks)
+			rest.addFork(blocks)
 		}
 	}
 	return rest
@@ -178,9 +187,9 @@ func (s *session) capture(ctx context.Context) (*Snapshot, error) {
 			return
 		}
 		if n := len(snapshot.Forks); n == 0 || snapshot.Forks[n-1].Fork != fork {
-			snapshot.Forks = append(snapshot.Forks, Blocks{Fork: fork})
+			snapshot.addFork(Blocks{Fork: fork})
 		}
-		scratch = scratch[:0]
+		scratch = slices.Grow(scratch[:0], len(raw)/4)
 		for ; len(raw) >= 4; raw = raw[4:] {
 			scratch = append(scratch, binary.BigEndian.Uint32(raw))
 		}
