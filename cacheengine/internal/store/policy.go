@@ -69,8 +69,8 @@ func (s stamp) hits() uint32 { return uint32(s & maxHits) }
 
 // ranker stamps and scores entries. Its clock counts use, not time, so it tells
 // entries apart equally well at any request rate, and stands still when idle.
-// It wraps after 128 turns, which an entry outlives only in a store that is not
-// evicting; that entry then has an arbitrary age.
+// It wraps after 128 turns. An entry left unused for longer has an arbitrary age,
+// which is still nearly always more than that of any entry in use.
 type ranker struct {
 	policy  Policy
 	now     stamp // its hits are zero
