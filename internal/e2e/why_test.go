@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"headroom/internal/fakehost"
+	"headroom/internal/health"
 	"headroom/internal/history"
 	"headroom/internal/why"
 )
@@ -62,8 +63,14 @@ func TestWhyNamesTheServiceThatLeakedUntilItWasKilledAndTheHostRebooted(t *testi
 	s.awaitHolder("postgresql.service", 120)
 	s.awaitLog("ping accepted")
 
-	s.host.SetUnit(leaky, fakehost.Unit{Anon: 260})
-	s.host.SetAvailable(5)
+	// Forecasts go by the host's uptime, so minutes of leak take seconds.
+	for step := range 25 {
+		s.host.SetUnit(leaky, fakehost.Unit{Anon: uint64(20 + 10*step)})
+		available := 53 - 2*float64(step)
+		s.host.SetAvailable(available)
+		s.host.SetCounters(fakehost.Counters{UptimeSeconds: float64(110 + 10*step)})
+		s.eventually("the fall is sampled", func() bool { return float64(s.status().Memory.Available>>10) < fakehost.TotalKiB*(available+1)/100 })
+	}
 	s.awaitCause("memory")
 	s.awaitLog("ping withheld")
 	s.awaitHolder("leaky.service", 260)
@@ -71,7 +78,7 @@ func TestWhyNamesTheServiceThatLeakedUntilItWasKilledAndTheHostRebooted(t *testi
 	// systemd removes the victim's cgroup, and its count of kills with it.
 	killed := time.Now().Truncate(time.Second)
 	s.host.SetUnit("system.slice", fakehost.Unit{Kills: 1})
-	s.host.SetCounters(fakehost.Counters{UptimeSeconds: 200, OOMKills: 1})
+	s.host.SetCounters(fakehost.Counters{UptimeSeconds: 400, OOMKills: 1})
 	s.host.RemoveUnit(leaky)
 	s.host.SetAvailable(60)
 	s.eventually("the victim is known", func() bool { return len(s.explanation().Victims) > 0 })
@@ -92,6 +99,10 @@ func TestWhyNamesTheServiceThatLeakedUntilItWasKilledAndTheHostRebooted(t *testi
 	at := slices.IndexFunc(x.Timeline, func(e why.Entry) bool { return e.Kind == "killed" })
 	if at < 0 || x.Timeline[at].At.Before(killed) || x.Timeline[at].At.After(noticed) {
 		t.Fatalf("the kill came between %v and %v: %+v", killed, noticed, x.Timeline)
+	}
+	warned := slices.IndexFunc(x.Timeline, func(e why.Entry) bool { return e.Cause == "leak" && e.State == health.Warning })
+	if crossed := slices.IndexFunc(x.Timeline, func(e why.Entry) bool { return e.Cause == "memory" }); warned < 0 || warned > crossed {
+		t.Errorf("no warning came before the threshold: %+v", x.Timeline)
 	}
 	if x.Pings.Withheld == 0 || x.Pings.LastAccepted.IsZero() {
 		t.Errorf("pings: %+v", x.Pings)

@@ -170,7 +170,11 @@ func Columns(points []Point, from, to time.Time, n int) []Point {
 		columns[stop].Merge(p)
 		if start < stop {
 			spread := *p
-			spread.values[Incidents] = 0 // an incident ends its point, so it belongs to the last column
+			for s, about := range series {
+				if about.keep == sum { // what is summed belongs to the last column alone
+					spread.values[s] = 0
+				}
+			}
 			for c := start; c < stop; c++ {
 				columns[c].Merge(&spread)
 			}

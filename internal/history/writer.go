@@ -108,9 +108,11 @@ func (w *Writer) AddEvent(shelf Shelf, e Event) {
 func (w *Writer) place(id ringID, payload []byte) {
 	w.order++
 	record := placed{id, id.offset() + int64(w.next[id]*rings[id].slotSize), seal(id, w.order, payload)}
-	if waiting := slices.IndexFunc(w.unwritten, func(p placed) bool { return p.ring == latestRing }); id == latestRing && waiting >= 0 {
-		w.unwritten[waiting].slot = record.slot
-		return
+	if id == latestRing {
+		if waiting := slices.IndexFunc(w.unwritten, func(p placed) bool { return p.ring == id }); waiting >= 0 {
+			w.unwritten[waiting].slot = record.slot
+			return
+		}
 	}
 	w.next[id] = (w.next[id] + 1) % rings[id].slots
 	w.unwritten = append(w.unwritten, record)

@@ -14,7 +14,7 @@ import (
 )
 
 // A long timeline keeps this many entries at each end.
-const timelineEnds = 8
+const timelineEnds = 12
 
 // History plots the points between two times, and lists the incidents among them.
 func (p *Printer) History(points []history.Point, incidents []why.Incident, from, to time.Time) {

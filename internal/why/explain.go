@@ -3,6 +3,7 @@ package why
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"headroom/internal/agent"
@@ -181,6 +182,13 @@ func (x *Explanation) add(events []history.Event, index int) {
 		return
 	case kind == agent.Stopped && index+1 < len(events) && events[index+1].Absence != nil && index < x.last().index:
 		return
+	case kind == agent.PingAccepted && index < x.first().index:
+		return
+	case kind == agent.PingWithheld: // the check's own entry has the figures
+		parts := strings.SplitN(e.Message, ": ", 3)
+		entry.Message = strings.Join(parts[:min(len(parts), 2)], ": ")
+	case kind == agent.Changed && e.State.Blocks() && slices.Contains(x.Causes, e.Cause): // and the incident's has the remedy
+		entry.Message, _, _ = strings.Cut(e.Message, "; ")
 	case isTrouble && e.Absence != nil:
 		t := x.troubles[at]
 		x.Timeline = append(x.Timeline, Entry{t.at, string(agent.IncidentBegan), t.cause, health.Unhealthy, t.words + nextStep(t.cause)})
