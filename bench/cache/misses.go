@@ -9,7 +9,8 @@ import (
 )
 
 // misses gives each server the same room for entries. Valkey and Redis count
-// their own idle memory in maxmemory, so they get that much more.
+// their own idle memory in maxmemory, so they get that much more, and an eighth
+// besides, so that they end up with no less resident memory than the agent.
 func misses() {
 	const room, size = 2 * measure.MiB, 400
 	traces := trace.ReadAll(*traceDir)
@@ -28,8 +29,11 @@ func misses() {
 				p.with(room, policy, func(s *server) {
 					c := s.dial()
 					defer c.Close()
-					if idle := c.usedMemory(); s.name == "valkey" || s.name == "redis" {
-						s.setMaxMemory(idle + room)
+					switch s.name {
+					case "valkey", "redis":
+						s.setMaxMemory(c.usedMemory() + room + room/8)
+					case "headroom":
+						settle()
 					}
 					before := s.Private()
 					ratio := replay(c, t, size)

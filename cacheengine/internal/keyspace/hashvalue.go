@@ -43,19 +43,19 @@ func (w *hashWriter) keep(value []byte, id *[idBytes]byte) fieldValue {
 	v := fieldValue{len(value), value}
 	if v.apart() {
 		v.held = id[:]
-		w.storeApart(v, value)
+		key := w.rekey(v)
+		if _, ok := w.tx.store.Put(store.Parts, key[:], &store.Record{Value: value}); !ok {
+			w.failed = true
+		}
 		w.bytes += int64(v.length)
 	}
 	return v
 }
 
-// storeApart stores a long value under a new id, which it writes into v.
-func (w *hashWriter) storeApart(v fieldValue, value []byte) {
+// rekey writes a new id into a long value, and returns the key of its record.
+func (w *hashWriter) rekey(v fieldValue) [12]byte {
 	le.PutUint64(v.held, w.tx.newHashID())
-	key := partKey(v.id(), 0)
-	if _, ok := w.tx.store.Put(store.Parts, key[:], &store.Record{Value: value}); !ok {
-		w.failed = true
-	}
+	return partKey(v.id(), 0)
 }
 
 // forget removes a field's record, if it has one, ahead of a change to the field.
@@ -70,8 +70,11 @@ func (w *hashWriter) forget(v fieldValue) {
 func (w *hashWriter) copyApart(f fields) {
 	for _, v := range f.all {
 		if v.apart() {
-			w.tx.buffers[1] = w.tx.appendPart(w.tx.buffers[1][:0], v.id(), 0)
-			w.storeApart(v, w.tx.buffers[1])
+			key := partKey(v.id(), 0)
+			from, _ := w.tx.store.Find(store.Parts, key[:])
+			if key = w.rekey(v); !w.tx.store.Copy(store.Parts, key[:], store.Record{}, from) {
+				w.failed = true
+			}
 		}
 	}
 }

@@ -195,16 +195,16 @@ func (tx *Tx) transfer(db int, key []byte, toDB int, toKey []byte, move bool) (f
 	if e.Len() > tx.MaxValueSize() {
 		return true, tx.refuse(toDB, toKey, e.Len(), tx.MaxValueSize())
 	}
-	tx.buffers[0], tx.buffers[1] = e.AppendMeta(tx.buffers[0][:0]), e.AppendValue(tx.buffers[1][:0])
-	rec := Record{Kind: Kind(e.stored.Kind()), Meta: tx.buffers[0], Value: tx.buffers[1], Deadline: e.Deadline()}
-	if rec.Deadline != 0 {
-		rec.Deadline += tx.grace(e.stored)
+	tx.buffers[0] = e.AppendMeta(tx.buffers[0][:0])
+	rec := store.Record{Kind: e.stored.Kind(), Meta: tx.buffers[0], Deadline: e.stored.Deadline()}
+	if !tx.store.Copy(store.Space(toDB), toKey, rec, e.stored) {
+		return true, ErrTooLarge
 	}
+	tx.wrote(toDB, toKey)
 	if move {
-		tx.store.Delete(e.stored)
-		tx.wrote(db, key)
+		tx.Delete(db, key)
 	}
-	return true, tx.Put(toDB, toKey, rec)
+	return true, nil
 }
 
 // Scan visits about count keys from a cursor, which starts as 0, and returns the

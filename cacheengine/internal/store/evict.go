@@ -89,7 +89,7 @@ const (
 
 // victim returns an entry to evict, or zero if there is none.
 func (s *Store) victim() slab.Ref {
-	if s.live == 0 || s.live == 1 && s.pinned != 0 {
+	if s.live == 0 || s.live == 1 && s.pinned|s.source != 0 {
 		return 0
 	}
 	for {
@@ -107,7 +107,7 @@ func (s *Store) victim() slab.Ref {
 // stillStands reports whether a candidate's slot holds an evictable record with
 // the same stamp. It may be another record by now, but then it is just as cold.
 func (s *Store) stillStands(c candidate) bool {
-	if !s.heap.Holds(c.ref, slab.Record) || c.ref == s.pinned {
+	if !s.heap.Holds(c.ref, slab.Record) || c.ref == s.pinned || c.ref == s.source {
 		return false
 	}
 	rec := s.unsized(c.ref)

@@ -110,7 +110,11 @@ type Record struct {
 	Meta     []byte
 	Value    []byte
 	Deadline int64 // on the store's clock; 0 is none
+
+	copied int // the length of a value that Copy fills in
 }
+
+func (rec *Record) length() int { return len(rec.Value) + rec.copied }
 
 // layout is the slots that a record takes.
 type layout struct {
@@ -123,11 +127,11 @@ type layout struct {
 // plan chooses slots for a record. Slot sizes are rounded up to granule, a power
 // of two no larger than 32, which keeps the padding within its six bits.
 func (l *layout) plan(key []byte, rec *Record, granule int) {
-	size := plainSize + len(key) + len(rec.Value)
+	size := plainSize + len(key) + rec.length()
 	if size > slab.FineLimit || len(key) > maxPlainKey || rec.Kind != 0 || len(rec.Meta) > 0 {
 		l.extended = true
 		size = fullSize + len(key) + len(rec.Meta)
-		size += l.planPieces(len(rec.Value), max(slab.FineLimit-size, 0))
+		size += l.planPieces(rec.length(), max(slab.FineLimit-size, 0))
 	}
 	l.class = slab.RecordClass((size + granule - 1) &^ (granule - 1))
 }
@@ -140,14 +144,14 @@ func (r record) write(table uint8, key []byte, rec *Record, extended bool) (rest
 		h |= extendedFlag
 		r[kindAt] = rec.Kind
 		le.PutUint16(r[metaLenAt:], uint16(len(rec.Meta)))
-		le.PutUint32(r[valueLenAt:], uint32(len(rec.Value)))
+		le.PutUint32(r[valueLenAt:], uint32(rec.length()))
 		le.PutUint32(r[chainAt:], 0)
 		body = r[fullSize:]
 		body = body[copy(body, key):]
 		body = body[copy(body, rec.Meta):]
 	} else {
 		body = body[copy(body, key):]
-		h |= header(len(body)-len(rec.Value)) << paddingShift
+		h |= header(len(body)-rec.length()) << paddingShift
 	}
 	r.setHeader(h)
 	return rec.Value[copy(body, rec.Value):]

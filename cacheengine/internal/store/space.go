@@ -39,7 +39,8 @@ func (s *Store) Reset() {
 
 func (s *Store) forgetRecords() {
 	s.calendar.region.Zero()
-	s.live, s.pinned, s.flushed, s.victims, s.budget = 0, 0, nil, nil, s.target
+	s.live, s.pinned, s.source = 0, 0, 0
+	s.flushed, s.victims, s.budget = nil, nil, s.target
 	for i := range s.tables {
 		s.tables[i] = table{id: uint8(i)}
 	}

@@ -50,6 +50,7 @@ type Store struct {
 	samples  int
 	victims  []candidate // chosen, and not yet evicted
 	pinned   slab.Ref
+	source   slab.Ref // of the Copy in progress; it is kept and followed as pinned is
 	hooks    Hooks
 	now      int64 // 0 until the clock is read
 
@@ -245,5 +246,8 @@ func (s *Store) free(r slab.Ref) {
 	}
 	if s.pinned == from {
 		s.pinned = r
+	}
+	if s.source == from {
+		s.source = r
 	}
 }
