@@ -42,6 +42,7 @@ func start(t testing.TB, cfg Config, adjust ...func(*cacheengine.Config)) *fixtu
 	var err error
 	f.cache, err = cacheengine.New(cacheCfg)
 	must(t, err)
+	f.cache.StartEstimator() // as the agent does
 	cfg.Logf = t.Logf
 	f.server, err = New(f.cache, cfg)
 	must(t, err)

@@ -205,7 +205,9 @@ func (tx *Tx) appendPart(dst []byte, id uint64, part uint32) []byte {
 
 func (tx *Tx) deletePart(id uint64, part uint32) {
 	key := partKey(id, part)
-	tx.Delete(int(store.Parts), key[:])
+	if e, ok := tx.store.Find(store.Parts, key[:]); ok {
+		tx.store.Delete(e)
+	}
 }
 
 // dropping queues the parts of a removed hash, so that removing one takes no
