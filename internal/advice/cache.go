@@ -97,10 +97,10 @@ func (f Finding) resizeCache(size int64, why, note string) Finding {
 }
 
 // Keys expire together when this share of them, and this many, do so within a
-// twentieth of the time until then. Written steadily, 5% at most would.
+// hundredth of the time until then. Written at once with jitter of 10%, a tenth would.
 const (
 	waveShare, waveKeys = 0.25, 200
-	waveSpread          = 20
+	waveSpread          = 100
 	longestWave         = time.Minute
 )
 

@@ -8,7 +8,10 @@ import (
 	"headroom/cacheengine"
 	"headroom/internal/cachehost"
 	"headroom/internal/config"
+	"headroom/internal/consumers"
 	"headroom/internal/forecast"
+	"headroom/internal/health"
+	"headroom/internal/human"
 )
 
 // warnings gives each tick its early warnings.
@@ -29,7 +32,7 @@ func startWarnings(_ context.Context, a *Agent) (feature, error) {
 	w := &warnings{root: a.config.Probe.Root}
 	w.estimate.Store(&forecast.CacheReading{})
 	return feature{
-		judge:  func(t *Tick) { w.judge(t, a.cache) },
+		judge:  func(t *Tick) { w.judge(t, a.cache, a.holders.Load()) },
 		status: func(s *Status) { s.Forecasts = w.host.Forecasts },
 		reload: func(c *config.Config) {
 			if c.Probe.Root != w.root {
@@ -39,7 +42,7 @@ func startWarnings(_ context.Context, a *Agent) (feature, error) {
 	}, nil
 }
 
-func (w *warnings) judge(t *Tick, host *cachehost.Host) {
+func (w *warnings) judge(t *Tick, host *cachehost.Host, holders *consumers.Holders) {
 	t.Watched = w.clock.Advance(t.Elapsed, t.Sample)
 	figures, cache := host.Recent(), host.State().Cache
 	var lent uint64
@@ -47,6 +50,11 @@ func (w *warnings) judge(t *Tick, host *cachehost.Host) {
 		lent = uint64(max(figures.ResidentBytes-figures.MinBytes, 0))
 	}
 	for _, c := range w.host.Step(t.Config.Warnings, &t.Config.Health, t.Watched, t.Sample, lent) {
+		if c.Name == forecast.LeakCheck && c.State == health.Warning && holders != nil {
+			if h, ok := holders.Gainer(); ok {
+				c.Message += ". " + h.Name + " has gained the most, " + human.Bytes(h.Gained)
+			}
+		}
 		t.Verdict.Add(c)
 	}
 	if figures == nil || cache == nil {

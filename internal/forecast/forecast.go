@@ -51,8 +51,8 @@ type Forecast struct {
 	SecondsLeft float64 `json:"seconds_left"`
 }
 
-// Clock measures trends by the root's own uptime, so that captures replay, and by
-// the agent's where that stands still. Its zero value has seen nothing.
+// Clock measures trends by the root's own uptime, which runs through a suspend, and
+// by the agent's where that stands still. Its zero value has seen nothing.
 type Clock struct {
 	// origin is the uptime at which now was zero.
 	origin, now time.Duration
