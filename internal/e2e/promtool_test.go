@@ -27,7 +27,7 @@ func TestPromtoolAcceptsEveryFamily(t *testing.T) {
 	s.start()
 	s.scrape("headroom_postgres_up 1", `headroom_heartbeat_armed{heartbeat="warning"} 1`)
 	s.run("pg", "snapshot")
-	s.readThrough()
+	s.readThrough(200)
 	s.run("drill")
 	for step := range 44 {
 		s.passTo(float64(200+30*step), float64(60-step))

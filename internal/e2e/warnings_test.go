@@ -84,11 +84,11 @@ func TestADeadServiceStopsThePingWithOrWithoutTheDaemon(t *testing.T) {
 	s.expect(2, "service:app is unhealthy", "ping")
 }
 
-// readThrough has an application read evenly over about 3 MiB, and cache each miss for an hour.
-func (s *site) readThrough() {
+// readThrough reads hundreds of keys, evenly over about 3 MiB, and caches each miss for an hour.
+func (s *site) readThrough(hundreds int) {
 	s.t.Helper()
 	client, random, value := s.fillCache(0), rand.New(rand.NewPCG(1, 2)), strings.Repeat("v", 1000)
-	for range 200 {
+	for range hundreds {
 		reads, writes, keys := client.Pipeline(), client.Pipeline(), make([]string, 100)
 		for i := range keys {
 			keys[i] = fmt.Sprint("page:", random.IntN(3000))
@@ -112,7 +112,7 @@ func TestAdviseGivesSettingsThatTheAgentTakes(t *testing.T) {
 	s.expect(1, "too little evidence", "advise")
 	s.start()
 	s.expect(0, "0 reads so far", "advise")
-	s.readThrough()
+	s.readThrough(200)
 	out, _ := s.run("advise", "--json")
 	var r advice.Report
 	if err := json.Unmarshal([]byte(out), &r); err != nil || r.WorkingSet < 2700<<10 || r.WorkingSet > 4<<20 {
@@ -129,4 +129,20 @@ func TestAdviseGivesSettingsThatTheAgentTakes(t *testing.T) {
 	s.expect(0, "is valid", "config", "check")
 	text, _ := s.run("advise")
 	t.Log("\n" + text)
+}
+
+func TestACacheThrashingUnderItsWorkingSetWarns(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "[cache]\nmax_memory = \"1MiB\"")
+	s.start()
+	for minute := 1; s.status().Find(forecast.CacheThrashingCheck).State != health.Warning; minute++ {
+		if minute > 15 {
+			t.Fatalf("no warning: %+v", s.status().Checks)
+		}
+		s.readThrough(40)
+		for i, seconds := range []int{0, 0, 61} { // the loop has the cache's figures a sample late
+			s.passTo(float64(39+61*minute+seconds), float64(60+i))
+		}
+	}
+	s.expect(1, "and the limit 1 MiB", "status")
 }
