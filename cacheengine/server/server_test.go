@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -216,6 +217,17 @@ func TestRandomFieldsAreUniform(t *testing.T) {
 			if n < 7300 || n > 8700 {
 				t.Errorf("repeats %v: picked %v", repeats, picked)
 			}
+		}
+	}
+}
+
+func TestTheManualNamesEveryCommand(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/cache.md")
+	must(t, err)
+	for _, cmd := range commands() {
+		name := "`" + strings.ToUpper(strings.ReplaceAll(cmd.name, subSeparator, " ")) + "`"
+		if cmd.run != nil && !strings.Contains(string(manual), name) {
+			t.Errorf("docs/cache.md lacks %s", name)
 		}
 	}
 }

@@ -22,8 +22,9 @@ func Lock(c *config.Config) (unlock func(), err error) {
 			dir.Close()
 		}
 	}
-	for _, path := range []string{c.StateDir, c.RuntimeDir} {
-		dir, err := openDir(path)
+	modes := []os.FileMode{0o700, 0o750} // the group reaches the cache's socket
+	for i, path := range []string{c.StateDir, c.RuntimeDir} {
+		dir, err := openDir(path, modes[i])
 		if errors.Is(err, errForeign) {
 			unlock()
 			return nil, fmt.Errorf("%s %w", path, err)
@@ -44,9 +45,9 @@ func Lock(c *config.Config) (unlock func(), err error) {
 // errForeign stops a user from pinging behind the back of state that they cannot read.
 var errForeign = errors.New("belongs to another user (permission denied); run this with sudo, or set state_dir and runtime_dir")
 
-func openDir(path string) (*os.File, error) {
+func openDir(path string, mode os.FileMode) (*os.File, error) {
 	_, missing := os.Stat(path)
-	if err := os.MkdirAll(path, 0o700); err != nil {
+	if err := os.MkdirAll(path, mode); err != nil {
 		return nil, err
 	}
 	dir, err := os.Open(path)
