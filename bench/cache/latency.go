@@ -46,7 +46,7 @@ func shrink(s *server) string {
 	c := s.dial()
 	defer c.Close()
 	before, start := s.Resident(), time.Now()
-	s.product.shrink(s)
+	s.shrink(s)
 	for used := s.limit; used > s.shrunkLimit()*21/20; time.Sleep(10 * time.Millisecond) {
 		if used = c.usedMemory(); c.stat("maxmemory:", "") == s.limit {
 			start = time.Now()

@@ -143,11 +143,11 @@ func density(open func(int) cache) float64 {
 	return float64(kept) / (taken / measure.MiB)
 }
 
-var lastKey string
-
 // churn first rehearses with no cache, so that its own garbage is in the baseline.
 func churn(open func(int) cache) float64 {
-	measure.Churn(limit/8, func(k, _ int) { lastKey = key(k) }, func(int) {})
+	var last string
+	measure.Churn(limit/8, func(k, _ int) { last = key(k) }, func(int) {})
+	runtime.KeepAlive(last)
 	before := self.Resident()
 	c, buffer := open(limit), make([]byte, len(filler))
 	peak := self.Peak(func() {
