@@ -5,6 +5,7 @@ package cacheengine_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -21,12 +22,18 @@ func mappedResident(t *testing.T) (bytes int64) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	flags := []string{" wr", " dd", " nh"}
+	if strings.Contains(string(smaps), "/qemu-") {
+		// qemu-user drops the advice that sets two of them. Its own code has "ex" after "wr".
+		flags = []string{" wr mr", " nr"}
+	}
 	var rss, writable int64
 	for line := range strings.Lines(string(smaps)) {
 		if strings.HasPrefix(line, "Rss:") {
 			_, _ = fmt.Sscanf(line, "Rss: %d", &rss)
 		}
-		if strings.HasPrefix(line, "VmFlags:") && strings.Contains(line, " dd") && strings.Contains(line, " wr") && strings.Contains(line, " nh") {
+		lacks := func(flag string) bool { return !strings.Contains(line, flag) }
+		if strings.HasPrefix(line, "VmFlags:") && !slices.ContainsFunc(flags, lacks) {
 			writable += rss
 		}
 	}

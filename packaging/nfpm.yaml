@@ -16,6 +16,7 @@ description: |-
   alarm. It also serves a Redis-compatible cache that gives its memory back
   before the host runs short.
 recommends: [ca-certificates]
+suggests: [dbus]
 
 contents:
   - {src: tree/bin/headroom, dst: /usr/bin/headroom}
