@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"time"
 
@@ -71,25 +73,25 @@ func (c *cli) readHistory(ctx context.Context, from time.Time) (*history.Log, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, flushPatience)
 	defer cancel()
-	var open []history.Point
-	unanswered := c.ask(ctx, agent.FlushCommand, nil, &open)
+	var unwritten agent.Unwritten
+	unanswered := c.ask(ctx, agent.FlushCommand, nil, &unwritten)
 	log, err := c.openHistory(cfg, from)
-	if err != nil {
+	if err != nil && len(unwritten.Events) == 0 {
 		return nil, err
 	}
-	for _, p := range open {
-		p.Order = log.Tail.Order + 1
-		log.Points = append(log.Points, p)
+	if log = cmp.Or(log, &history.Log{}); errors.Is(unanswered, context.DeadlineExceeded) {
+		fmt.Fprintln(os.Stderr, "the agent or its disk does not answer, so the history may lack its latest records")
 	}
+	log.Append(unwritten.Points, unwritten.Events)
 	if errors.Is(unanswered, control.ErrNotRunning) && !log.Tail.At.IsZero() {
 		e := history.Event{
-			At: time.Now().Truncate(time.Second), Order: log.Tail.Order + 1, Kind: why.NotRunning,
+			At: time.Now().Truncate(time.Second), Kind: why.NotRunning,
 			Message: "the agent is not running", Boot: probe.New(cfg.Probe).BootID(),
 		}
 		if !agent.NoteAbsence(&e, log.Tail) {
 			e.Absence = &history.Absence{Since: log.Tail.At, Clean: true}
 		}
-		log.Events = append(log.Events, e)
+		log.Append(nil, []history.Event{e})
 	}
 	return log, nil
 }

@@ -16,7 +16,7 @@ import (
 
 // The commands behind "headroom history", "why" and "top".
 const (
-	// FlushCommand writes the history out, and returns the point still being gathered, if any.
+	// FlushCommand writes the history out, and returns what is still Unwritten.
 	FlushCommand = "flush"
 	// GlanceCommand returns a Glance.
 	GlanceCommand = "glance"
@@ -24,6 +24,12 @@ const (
 
 // lookPatience is how long anything waits to hear who holds memory.
 const lookPatience = time.Second
+
+// Unwritten is the point being gathered, and the events that the disk has refused.
+type Unwritten struct {
+	Points []history.Point `json:"points,omitempty"`
+	Events []history.Event `json:"events,omitempty"`
+}
 
 // Glance is the latest of what the history records.
 type Glance struct {
@@ -112,19 +118,22 @@ func (h *chronicle) detail(ctx context.Context) string {
 }
 
 func (h *chronicle) handleCommands() {
-	control.Handle(&h.a.commands, FlushCommand, func(ctx context.Context, _ none, _ func(any)) ([]history.Point, error) {
-		open := []history.Point{}
-		var flushed <-chan struct{}
-		err := h.a.do(ctx, func() {
+	control.Handle(&h.a.commands, FlushCommand, func(ctx context.Context, _ none, _ func(any)) (u Unwritten, err error) {
+		var refused <-chan []history.Event
+		if err := h.a.do(ctx, func() {
 			if p, ok := h.gatherer.Open(); ok {
-				open = append(open, p)
+				u.Points = append(u.Points, p)
 			}
-			flushed = h.recorder.Flush()
-		})
-		if err == nil {
-			await(flushed, savePatience)
+			refused = h.recorder.Flush()
+		}); err != nil {
+			return u, err
 		}
-		return open, err
+		select {
+		case u.Events = <-refused:
+			return u, nil
+		case <-ctx.Done():
+			return u, ctx.Err()
+		}
 	})
 	control.Handle(&h.a.commands, GlanceCommand, func(ctx context.Context, _ none, _ func(any)) (g Glance, err error) {
 		const costs = 50 // so that a live view takes 2% of a core at most

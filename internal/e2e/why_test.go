@@ -192,10 +192,13 @@ func TestMonitoringGoesOnWithoutItsHistory(t *testing.T) {
 	s.start()
 	s.awaitLog("cannot write the history")
 	r.awaitPing(s)
+	s.host.SetAvailable(5)
+	s.awaitCause("memory") // from the agent's memory
 	if err := os.Remove(path); err != nil {
 		t.Fatal(err)
 	}
-	s.expect(0, `"kind":"started"`, "history", "--json")
+	s.stop()
+	s.expect(0, "memory ran short", "why")
 }
 
 func TestTopWorksWithNoAgent(t *testing.T) {

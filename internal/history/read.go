@@ -71,6 +71,20 @@ func read(file io.ReaderAt, since time.Time) (*Log, error) {
 	return &log, nil
 }
 
+// Append adds records that are not in the file, as though they followed it.
+func (l *Log) Append(points []Point, events []Event) {
+	for _, e := range events {
+		l.Tail.Order++
+		e.Order = l.Tail.Order
+		l.Events = append(l.Events, e)
+	}
+	for _, p := range points {
+		l.Tail.Order++
+		p.Order = l.Tail.Order
+		l.Points = append(l.Points, p)
+	}
+}
+
 // inOrder sorts a ring's points. Unless the file was damaged, a rotation does it.
 func inOrder(points []Point) []Point {
 	for i := 1; i < len(points); i++ {

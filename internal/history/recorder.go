@@ -78,20 +78,25 @@ func (r *Recorder) AddEvent(shelf Shelf, e Event) {
 // hang: now, or else once gap has passed since the last sync.
 func (r *Recorder) SyncWithin(gap time.Duration) { r.queue(func() { r.sync(gap) }) }
 
-// Flush has all so far made visible to readers. The channel closes when it is.
-func (r *Recorder) Flush() <-chan struct{} { return r.then(r.flush) }
+// Flush has all so far made visible to readers. The channel then gives the
+// events that the disk has refused.
+func (r *Recorder) Flush() <-chan []Event {
+	refused := make(chan []Event, 1)
+	r.queue(func() {
+		r.flush()
+		refused <- r.writer.Waiting()
+	})
+	return refused
+}
 
 // Close ends the Recorder. The channel closes once all is on the disk.
 func (r *Recorder) Close() <-chan struct{} {
-	return r.then(func() {
+	done := make(chan struct{})
+	r.queue(func() {
 		r.closed = true
 		r.report(r.writer.Close())
+		close(done)
 	})
-}
-
-func (r *Recorder) then(job func()) <-chan struct{} {
-	done := make(chan struct{})
-	r.queue(func() { job(); close(done) })
 	return done
 }
 

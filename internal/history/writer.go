@@ -135,6 +135,18 @@ func (w *Writer) Flush() error {
 	return err
 }
 
+// Waiting returns the events that are not yet in the file.
+func (w *Writer) Waiting() (events []Event) {
+	for _, p := range w.unwritten {
+		if order, payload, _ := unseal(p.slot); p.ring == lastingRing || p.ring == passingRing {
+			if e, ok := decodeEvent(order, payload); ok {
+				events = append(events, e)
+			}
+		}
+	}
+	return events
+}
+
 // shed drops the oldest of the least valuable records, until the rest fit.
 func (w *Writer) shed() {
 	size := 0
