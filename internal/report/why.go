@@ -179,6 +179,9 @@ func pingWords(pings why.Pings, day time.Time) string {
 	if pings.Failed > 0 {
 		parts = append(parts, fmt.Sprintf("%d failed", pings.Failed))
 	}
+	if len(pings.Interludes) > 0 {
+		parts = append(parts, "some got through in between, from "+timeOn(pings.Interludes[0], day))
+	}
 	if pings.Resumed.IsZero() {
 		return strings.Join(append(parts, "none accepted since"), "; ")
 	}

@@ -59,6 +59,8 @@ type Pings struct {
 	// WithheldAt has the end of each point in which any was withheld.
 	WithheldAt []time.Time `json:"withheld_at,omitempty"`
 	Failed     int         `json:"failed"`
+	// Interludes are when pings resumed between two of the incident's troubles.
+	Interludes []time.Time `json:"interludes,omitempty"`
 	// Resumed is zero if none has been accepted since.
 	Resumed time.Time `json:"resumed,omitzero"`
 }
@@ -227,6 +229,11 @@ func (x *Explanation) countPings(log *history.Log, resumed int) {
 		}
 		if p.Failed += int(point.Value(history.PingsFailed)); point.Order > ended {
 			break
+		}
+	}
+	for _, e := range log.Events[x.first().index:x.last().index] {
+		if e.Kind == string(agent.PingAccepted) {
+			p.Interludes = append(p.Interludes, e.At)
 		}
 	}
 	if !p.LastAccepted.IsZero() || !p.Resumed.IsZero() || p.Withheld+p.Failed > 0 {

@@ -69,7 +69,13 @@ func TestEachKindOfSilenceHasItsWords(t *testing.T) {
 func TestAKillLoopIsToldAnHourAtATime(t *testing.T) {
 	var s story
 	for n := range 150 {
-		s.event(n, agent.IncidentBegan, health.OOMKillCheck)
+		if s.event(n, agent.IncidentBegan, health.OOMKillCheck); n == 100 {
+			s.event(n, agent.PingAccepted, "")
+		}
+	}
+	s.point(150, history.PingsWithheld, 1)
+	if p := Explain(&s.Log, Incidents(s.Events)[0], minute(150)).Pings; !slices.Equal(p.Interludes, []time.Time{minute(100)}) || !p.Resumed.IsZero() {
+		t.Errorf("%+v", p)
 	}
 	if incidents := Incidents(s.Events); len(incidents) != 3 || !incidents[0].At.Equal(minute(89)) || len(incidents[0].Causes) != 1 {
 		t.Errorf("%+v", incidents)
