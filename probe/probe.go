@@ -64,6 +64,7 @@ type Prober struct {
 	live      bool // the root's proc is a real procfs
 	container *cgroup
 	blinded   error // why meminfo describes some other machine
+	procFS    *procfs.FS
 	mounts    *mountList
 	disks     diskReader
 	buffer    []byte
@@ -113,7 +114,16 @@ func (p *Prober) lookingOut() bool { return p.live && p.config.Root != "/" }
 
 func (p *Prober) path(name string) string { return filepath.Join(p.config.Root, name) }
 
-func (p *Prober) proc() (procfs.FS, error) { return procfs.NewFS(p.path("proc")) }
+func (p *Prober) proc() (procfs.FS, error) {
+	if p.procFS == nil {
+		proc, err := procfs.NewFS(p.path("proc"))
+		if err != nil {
+			return proc, err
+		}
+		p.procFS = &proc
+	}
+	return *p.procFS, nil
+}
 
 func (p *Prober) readUptime() (time.Duration, error) {
 	text, err := p.readFile("proc/uptime")

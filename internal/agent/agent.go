@@ -62,6 +62,7 @@ type Agent struct {
 	// kills is the latest count of OOM kills, if there has been one.
 	kills *uint64
 
+	alarm   *alarm
 	calls   chan func()
 	wakeups chan struct{}
 	stopped chan struct{}
@@ -122,6 +123,11 @@ func open(c *config.Config, options Options, daemon bool) (*Agent, error) {
 		log: newLogger(options.Log), prober: probe.New(c.Probe),
 		calls: make(chan func()), wakeups: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
+	if a.alarm, err = newAlarm(a.wake); err != nil {
+		a.log.close()
+		unlock()
+		return nil, err
+	}
 	if daemon {
 		a.systemd = newNotifier()
 	}
@@ -138,6 +144,7 @@ func (a *Agent) close() {
 			f.stop()
 		}
 	}
+	a.alarm.close()
 	a.store.close()
 	a.log.close()
 	a.unlock()

@@ -36,17 +36,14 @@ type Tick struct {
 func (a *Agent) loop(ctx context.Context) {
 	a.resume()
 	a.announce()
-	timer := time.NewTimer(a.step(ctx))
-	defer timer.Stop()
+	a.alarm.set(a.step(ctx))
 	a.systemd.ready()
 	for ctx.Err() == nil {
 		select {
 		case call := <-a.calls:
 			call()
-		case <-timer.C:
-			timer.Reset(a.step(ctx))
 		case <-a.wakeups:
-			timer.Reset(a.step(ctx))
+			a.alarm.set(a.step(ctx))
 		case <-ctx.Done():
 		}
 	}

@@ -2,8 +2,12 @@ package agent
 
 import (
 	"context"
+	"os"
 	"runtime/debug"
 	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // trimDelay lets a burst of work end before its garbage is swept.
@@ -12,9 +16,29 @@ const trimDelay = 2 * time.Second
 // startTrimming gives back the memory that starting and TLS leave behind. Go
 // would hold on to it for minutes.
 func startTrimming(context.Context, *Agent) (feature, error) {
-	timer := time.AfterFunc(trimDelay, debug.FreeOSMemory)
+	timer := time.AfterFunc(trimDelay, func() {
+		debug.FreeOSMemory()
+		unmapIdleCode()
+	})
 	return feature{
 		event: func(Event) { timer.Reset(trimDelay) },
 		stop:  func() { timer.Stop() },
 	}, nil
+}
+
+// unmapIdleCode lets go of the program's read-only pages, most of which serve
+// only starting or a ping. They stay in the page cache as any unused file does,
+// and those that sampling needs come straight back without a read.
+func unmapIdleCode() {
+	program, _ := os.Executable()
+	self, err := procfs.Self()
+	if err != nil {
+		return
+	}
+	maps, _ := self.ProcMaps()
+	for _, m := range maps {
+		if m.Pathname == program && !m.Perms.Write {
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, m.StartAddr, m.EndAddr-m.StartAddr, unix.MADV_DONTNEED) // only advice
+		}
+	}
 }
