@@ -36,7 +36,7 @@ func newAlarm(ring func()) (*alarm, error) {
 // set replaces the time at which the alarm goes off.
 func (a *alarm) set(wait time.Duration) {
 	when := unix.ItimerSpec{Value: unix.NsecToTimespec(max(int64(wait), 1))} // zero would disarm it
-	_ = unix.TimerfdSettime(a.fd, 0, &when, nil)                            // fails only on a bad argument
+	_ = unix.TimerfdSettime(a.fd, 0, &when, nil)                             // fails only on a bad argument
 }
 
 func (a *alarm) close() { a.file.Close() }
