@@ -70,7 +70,7 @@ func New(config Config) (*Client, error) {
 	d := findDialect(config.Provider, u)
 	switch last := path.Base(u.Path); {
 	case d == nil:
-		return nil, fmt.Errorf("has the unknown provider %q", config.Provider)
+		return nil, fmt.Errorf("needs a provider that is one of %q", Providers())
 	case d.name == Gatus && config.Token == "":
 		return nil, ErrNoToken
 	case d.failPath != "" && (last == d.failPath || last == "start" || last == "log"):

@@ -85,6 +85,9 @@ func (p *Prober) measureDisks() ([]Disk, error) {
 		if !m.named && errors.Is(err, fs.ErrNotExist) {
 			continue // unmounted just now, or not passed into our container
 		}
+		if m.missing {
+			disk, err = Disk{}, errNotMounted
+		}
 		disk.Path, disk.ReadOnly = m.path, m.readOnly
 		if err != nil {
 			disk.Failure, disk.Denied = err.Error(), !m.named && errors.Is(err, fs.ErrPermission)
@@ -94,7 +97,8 @@ func (p *Prober) measureDisks() ([]Disk, error) {
 	return disks, nil
 }
 
-// watch updates the set of known filesystems, and returns those meant to be written.
+// watch updates the set of known filesystems, and returns those that are
+// named or meant to be written. Only the latter stay marked as read-only.
 func (p *Prober) watch(mounts []mount) (writable []mount) {
 	present := make(map[string]bool, len(mounts))
 	for _, m := range mounts {
@@ -108,7 +112,8 @@ func (p *Prober) watch(mounts []mount) (writable []mount) {
 		if w.locked && w.writable && m.readOnly { // as /boot is after an upgrade
 			w.writable = p.writableForInit(m.point)
 		}
-		if w.writable = w.writable || m.named || m.mountedWritable || !m.readOnly; w.writable {
+		if w.writable = w.writable || m.mountedWritable || !m.readOnly; w.writable || m.named {
+			m.readOnly = m.readOnly && w.writable
 			writable = append(writable, m)
 		}
 	}
@@ -150,7 +155,10 @@ func (p *Prober) askAll(mounts []mount) {
 	}
 }
 
-var errHung = errors.New("it does not answer")
+var (
+	errHung       = errors.New("it does not answer")
+	errNotMounted = errors.New("it is in fstab, but is not mounted")
+)
 
 // figures returns the latest answer. While a call is outstanding, that will do
 // only for a filesystem that was slow the last time too.

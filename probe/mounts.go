@@ -18,6 +18,8 @@ type mount struct {
 	path, point, device, kind string
 	// named says that the configuration asked for it.
 	named bool
+	// missing says that it should be a mount point, and is a bare directory.
+	missing bool
 	// readOnly is the superblock's flag. A sandbox changes only mountedWritable.
 	readOnly, mountedWritable bool
 }
@@ -73,7 +75,7 @@ func (p *Prober) chooseMounts() ([]mount, error) {
 			point = filepath.Dir(point)
 		}
 		m := visible[point]
-		m.path, m.named = path, true
+		m.path, m.named, m.missing = path, true, err == nil && point != path && p.inFstab(path)
 		// A path below a mount point may be a link to another disk, and must
 		// not stand in for the one that it seems to be on.
 		taken[m.device] = taken[m.device] || point == path
@@ -93,6 +95,16 @@ func (p *Prober) chooseMounts() ([]mount, error) {
 		return list, err
 	}
 	return list, nil
+}
+
+func (p *Prober) inFstab(point string) bool {
+	text, _ := p.readFile("etc/fstab")
+	for line := range strings.Lines(string(text)) {
+		if fields := strings.Fields(line); len(fields) > 1 && fields[0][0] != '#' && filepath.Clean(fields[1]) == point {
+			return true
+		}
+	}
+	return false
 }
 
 // readMountinfo returns the topmost mount at each mount point.

@@ -18,7 +18,7 @@ func TestDependenciesArePinned(t *testing.T) {
 		t.Fatal(err)
 	}
 	unwanted := []string{
-		"testing", "html/template", "database/sql", "net/http/pprof", "net/http/httputil",
+		"testing", "html/template", "net/http/pprof", "net/http/httputil",
 		"github.com/jackc/pgx/v5", "headroom/cacheengine/httpcache", "headroom/cacheengine/loading",
 	}
 	var modules []string

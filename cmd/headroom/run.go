@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -15,10 +14,6 @@ import (
 // The live heap is well under a megabyte, and Go would let garbage grow to four.
 const gcPercent = 25
 
-// procs is enough, since the cache has one loop. A second would cost its own
-// memory, and have threads woken to look for work at every sample.
-const procs = 1
-
 func runCommand(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:   "run",
@@ -27,7 +22,6 @@ func runCommand(c *cli) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			debug.SetGCPercent(gcPercent)
-			runtime.GOMAXPROCS(procs)
 			signal.Ignore(syscall.SIGPIPE) // a log that nobody reads must not end the agent
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)

@@ -31,6 +31,7 @@ type feature struct {
 var starters = []func(ctx context.Context, a *Agent) (feature, error){
 	startTrimming,
 	startCache,
+	startProcessors,
 	startBudget,
 	startPostgres,
 	startServices,

@@ -95,6 +95,16 @@ func (s Setup) Write() (string, error) {
 	if named || s.Replace {
 		settings["provider"] = string(s.Receiver.Provider)
 	}
+	if s.Replace {
+		settings["method"] = ""
+		// The old receiver's grace could let an incident hide inside the new one's.
+		timing := section.timing(0)
+		if old := timing.Grace; old != nil {
+			if timing.Grace = nil; *old < client.Plan(timing).Grace {
+				settings["grace"] = ""
+			}
+		}
+	}
 	if !client.CanReport() {
 		settings["on_unhealthy"] = "silence"
 	} else if !section.has("on_unhealthy") {

@@ -194,6 +194,9 @@ func parsed[T any](t *table, key string, fallback T, example string, parse func(
 	text := human.Clip(fmt.Sprint(value), 200)
 	result, err := parse(strings.TrimSpace(text))
 	if err != nil {
+		if strings.Contains(text, "://") {
+			text = "a URL" // pasted under the wrong key, it is still a secret
+		}
 		t.fail(key, "%q %v; write, for example, %s", text, err, example)
 		return fallback
 	}

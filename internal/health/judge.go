@@ -34,7 +34,7 @@ func (j *Judge) Step(config *Config, now time.Duration, s probe.Sample) Verdict 
 	v.Rates = j.window.advance(s, rateSpan(config.Thrashing.Sustain))
 	v.Add(config.Memory.Apply(MemoryCheck, j.judgeMemory(config.Memory, now, s.Memory)))
 	v.Add(j.judgeDisks(config, now, s.Disks))
-	v.Add(j.judgeKills(config, s.OOMKills))
+	v.Add(j.judgeKills(config, now, s.OOMKills))
 	v.Add(config.Thrashing.Apply(ThrashingCheck, j.judgeThrashing(config.Thrashing, now, s, v.Rates)))
 	v.Add(Policy{Sustain: config.Thrashing.Sustain}.Apply(PageCacheCheck, j.judgePageCache(config.PageCache, now, s, v.Rates)))
 	return v

@@ -44,13 +44,17 @@ func share(part, whole uint64) string { return human.Percent(float64(part) / flo
 type killCount struct {
 	known bool
 	total uint64
+	// warnUntil keeps a kill that is only a warning in view, for a ping to carry.
+	warnUntil time.Duration
 }
+
+const killWarning = 30 * time.Minute
 
 // KnowKills gives the count of OOM kills as an earlier process left it in this
 // boot, so that a kill between the two is not missed.
-func (j *Judge) KnowKills(total uint64) { j.kills = killCount{true, total} }
+func (j *Judge) KnowKills(total uint64) { j.kills.known, j.kills.total = true, total }
 
-func (j *Judge) judgeKills(config *Config, reading probe.Reading[uint64]) Check {
+func (j *Judge) judgeKills(config *Config, now time.Duration, reading probe.Reading[uint64]) Check {
 	c := Check{State: OK, Message: "none since boot; one is an incident"}
 	switch total := reading.Value; {
 	case reading.Absent():
@@ -61,6 +65,10 @@ func (j *Judge) judgeKills(config *Config, reading probe.Reading[uint64]) Check 
 	case j.kills.known && total > j.kills.total:
 		c = Check{State: Unhealthy, Message: "the kernel killed " + human.Count(total-j.kills.total, "process", "processes") +
 			" for lack of memory; see which with \"journalctl -k -g oom\", and check that it came back"}
+		j.kills.warnUntil = now + killWarning
+	case config.OOMKill.WarnOnly && now < j.kills.warnUntil:
+		c = Check{State: Warning, Message: "a process was killed for lack of memory " + human.Duration(now+killWarning-j.kills.warnUntil) +
+			" ago; see which with \"headroom why\""}
 	case total > 0:
 		c.Message = fmt.Sprintf("no new kill (%d since boot); one is an incident", total)
 	}

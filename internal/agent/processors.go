@@ -1,0 +1,18 @@
+package agent
+
+import (
+	"context"
+	"runtime"
+)
+
+// startProcessors runs on one processor until the cache has a client, and then
+// on two: one for its loop and one for the rest. A second costs memory of its
+// own, and has threads woken to look for work at every sample.
+func startProcessors(_ context.Context, a *Agent) (feature, error) {
+	most := min(runtime.GOMAXPROCS(1), 2)
+	return feature{observe: func(*Tick) {
+		if s := a.cache.Recent(); s != nil && s.Commands > 0 {
+			runtime.GOMAXPROCS(most)
+		}
+	}}, nil
+}
