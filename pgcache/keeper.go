@@ -147,6 +147,7 @@ func (k *Keeper) follow(ctx context.Context, pools chan<- Pool) (readings int, e
 			s.Error, s.Refused = "", false
 		})
 		if err := s.idle(ctx, k.config.Poll); err != nil {
+			k.update(func(s *State) { s.Answered = time.Now() }) // it was there until it hung up
 			return readings + 1, err
 		}
 	}

@@ -10,7 +10,7 @@ type State struct {
 	Error string `json:"error,omitempty"`
 	// Refused marks an Error from a server that is up: a login failed, or set-up is missing.
 	Refused bool `json:"refused,omitempty"`
-	// Answered is the last reading or refusal, or else when watching began.
+	// Answered is the last sign of life from the server, or else when watching began.
 	Answered time.Time `json:"answered"`
 	Usage    Usage     `json:"usage"`
 	Activity *Activity `json:"activity,omitempty"` // nil until there are two comparable readings

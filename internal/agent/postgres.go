@@ -33,10 +33,11 @@ type postgres struct {
 	keeper atomic.Pointer[pgcache.Keeper] // nil while there is no [postgres]
 
 	// These belong to the loop.
-	judge   health.PostgresJudge
-	cancel  context.CancelFunc
-	done    chan struct{}
-	prewarm *pgcache.Report
+	judge    health.PostgresJudge
+	cancel   context.CancelFunc
+	done     chan struct{}
+	prewarm  *pgcache.Report
+	snapshot *pgcache.Summary
 }
 
 func startPostgres(ctx context.Context, a *Agent) (feature, error) {
@@ -119,8 +120,8 @@ func (p *postgres) step(t *Tick) {
 	}
 	state := keeper.State()
 	p.judge.Step(t.Config.Postgres.Rule, t.Elapsed, state, max(t.At.Sub(state.Answered), 0), &t.Verdict)
-	if state.Prewarm != p.prewarm && !state.Prewarming {
-		p.prewarm = state.Prewarm
+	if !state.Prewarming && (state.Prewarm != p.prewarm || state.Snapshot != p.snapshot) { // both leave garbage
+		p.prewarm, p.snapshot = state.Prewarm, state.Snapshot
 		go debug.FreeOSMemory()
 	}
 }
