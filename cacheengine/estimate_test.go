@@ -120,3 +120,27 @@ func TestLifetimesAreAFairSample(t *testing.T) {
 		t.Error(counts)
 	}
 }
+
+func TestKeysLoadedTooFastToFollowDoNotInflateTheWorkingSet(t *testing.T) {
+	var elapsed atomic.Int64
+	start := time.Now()
+	c, err := cacheengine.New(cacheengine.Config{MaxMemory: 256 << 20, Now: func() time.Time { return start.Add(time.Duration(elapsed.Load())) }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	c.StartEstimator()
+	const keys = 20_000
+	for n := range 300_000 + keys {
+		if err := c.Set(strconv.Itoa(max(n-300_000, 0)), make([]byte, 100), 0); err != nil {
+			t.Fatal(err)
+		}
+	}
+	elapsed.Add(int64(time.Minute))
+	for n := range 3 * keys {
+		c.Get(strconv.Itoa(n % keys))
+	}
+	if e, enough := c.Estimate(); !enough || e.WorkingSet() > 2*c.Stats().ResidentBytes {
+		t.Errorf("a working set of %d, in a cache that holds %d", e.WorkingSet(), c.Stats().ResidentBytes)
+	}
+}

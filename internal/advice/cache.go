@@ -55,7 +55,7 @@ func (a *adviser) cache(c *Cache) Finding {
 	f, e := Finding{Subject: CacheSubject, Action: Keep}, c.Estimate
 	f.Evidence = fmt.Sprintf("it holds %s of %s; ", human.Bytes(c.ResidentBytes), human.Bytes(c.MaxMemory))
 	if !c.Estimated {
-		f.Action, f.Advice = Wait, "too little evidence: an estimate takes 10,000 reads, and more of a cache with many keys"
+		f.Action, f.Advice = Wait, "too little evidence: an estimate takes 10,000 reads, and more if they come in one burst or the keys are many"
 		f.Evidence += human.Count(e.Reads(), "read", "reads") + " so far"
 		return f
 	}

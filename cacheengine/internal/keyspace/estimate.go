@@ -76,7 +76,7 @@ func (tx *Tx) sampleRead(db int, key []byte, hit bool) {
 	}
 	tx.sampler.Count(tx.hits, tx.misses)
 	if u, ok := tx.use(db, key, hit); ok {
-		tx.sampler.Read(u, tx.store.Limit()-tx.overhead())
+		tx.sampler.Read(u, tx.store.Limit()-tx.overhead(), tx.store.UsedBytes())
 	}
 }
 

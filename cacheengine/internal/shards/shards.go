@@ -148,8 +148,8 @@ func (s *Sampler) CatchUp(hits, misses uint64) {
 // Follows reports whether a key is in the sample. Only such keys are given to Read and Write.
 func (s *Sampler) Follows(hash uint64) bool { return hash <= s.threshold }
 
-// Read takes a read from a cache that has room for so many bytes.
-func (s *Sampler) Read(u Use, room int64) {
+// Read takes a read from a cache that has room for so many bytes, and holds so many.
+func (s *Sampler) Read(u Use, room, held int64) {
 	c := &s.curve
 	c.Sampled++
 	e, depth := s.take(u.Hash)
@@ -162,8 +162,8 @@ func (s *Sampler) Read(u Use, room int64) {
 		c.cold += s.weight
 		c.modelled += s.weight
 		return
-	case e.size == 0: // it was stored during a rest, and has lasted
-		needed = float64(room) / 2
+	case e.size == 0: // it was stored during a rest, and could be anywhere in the cache
+		needed = float64(min(held, room)) * float64(uint16(u.Hash)) / math.MaxUint16
 	case needed > float64(room):
 		c.modelled += s.weight
 	}
