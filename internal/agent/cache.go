@@ -37,7 +37,10 @@ func startCache(_ context.Context, a *Agent) (feature, error) {
 	}
 	a.cache = cachehost.Start(a.config.Cache, measure(), inherited, a.log.printf)
 	return feature{
-		judge:   func(t *Tick) { addCacheChecks(&t.Verdict, a.cache.State(), t.At) },
+		judge: func(t *Tick) {
+			t.Cache = a.cache.Recent()
+			addCacheChecks(&t.Verdict, a.cache.State(), t.At)
+		},
 		status:  func(s *Status) { addCacheChecks(&s.Verdict, a.cache.State(), s.At) },
 		reload:  func(c *config.Config) { a.cache.Reconfigure(c.Cache, measure()) },
 		figures: func(s *Status) { s.Cache = a.cache.Status() },

@@ -101,7 +101,7 @@ func NoteAbsence(e *history.Event, tail history.Tail) bool {
 
 func (h *chronicle) observe(t *Tick) {
 	p := history.Measure(t.At, t.Verdict, t.Config.Health.Memory)
-	h.cache.measure(&p, h.a.cache.Recent())
+	h.cache.measure(&p, t.Cache)
 	h.latest = p
 	if step := h.gatherer.Add(p, bootClock(), t.Config.SampleInterval); step != 0 {
 		way := " forward by "

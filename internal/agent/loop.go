@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"headroom/internal/cachehost"
 	"headroom/internal/config"
 	"headroom/internal/gate"
 	"headroom/internal/health"
@@ -31,6 +32,8 @@ type Tick struct {
 	Config  *config.Config
 	Sample  probe.Sample
 	Verdict health.Verdict
+	// Cache is its figures as of the tick before, or nil.
+	Cache *cachehost.Status
 }
 
 func (a *Agent) loop(ctx context.Context) {

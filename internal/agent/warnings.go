@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"headroom/cacheengine"
-	"headroom/internal/cachehost"
 	"headroom/internal/config"
 	"headroom/internal/consumers"
 	"headroom/internal/forecast"
@@ -32,7 +31,7 @@ func startWarnings(_ context.Context, a *Agent) (feature, error) {
 	w := &warnings{root: a.config.Probe.Root}
 	w.estimate.Store(&forecast.CacheReading{})
 	return feature{
-		judge:  func(t *Tick) { w.judge(t, a.cache, a.holders.Load()) },
+		judge:  func(t *Tick) { w.judge(t, a.cache.State().Cache, a.holders.Load()) },
 		status: func(s *Status) { s.Forecasts = w.host.Forecasts },
 		reload: func(c *config.Config) {
 			if c.Probe.Root != w.root {
@@ -42,9 +41,9 @@ func startWarnings(_ context.Context, a *Agent) (feature, error) {
 	}, nil
 }
 
-func (w *warnings) judge(t *Tick, host *cachehost.Host, holders *consumers.Holders) {
+func (w *warnings) judge(t *Tick, cache *cacheengine.Cache, holders *consumers.Holders) {
 	t.Watched = w.clock.Advance(t.Elapsed, t.Sample)
-	figures, cache := host.Recent(), host.State().Cache
+	figures := t.Cache
 	var lent uint64
 	if figures != nil {
 		lent = uint64(max(figures.ResidentBytes-figures.MinBytes, 0))

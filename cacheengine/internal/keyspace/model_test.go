@@ -53,6 +53,7 @@ func TestModel(t *testing.T) {
 			_, _ = rand.NewChaCha8([32]byte{}).Read(m.noise)
 			m.tx = locked(t, Config{MaxMemory: tc.memory, Policy: tc.policy, Now: func() time.Time { return time.UnixMilli(m.now) }})
 			m.tx.onEvict = func(key []byte, _ bool) { m.evicted = append(m.evicted, string(key)) }
+			m.tx.StartEstimator()
 			m.flushAll()
 			for i := range 60_000 {
 				before := m.tx.Stats().ResidentBytes
