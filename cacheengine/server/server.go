@@ -14,6 +14,7 @@ import (
 	"log"
 	"net"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"headroom/cacheengine"
@@ -47,6 +48,8 @@ type Config struct {
 
 // Server serves one cache. Its methods are safe for concurrent use.
 type Server struct {
+	counted atomic.Pointer[statsAtTurn]
+
 	keyspace *keyspace.Keyspace
 	loop     *eventloop.Loop
 	logf     func(format string, args ...any)
@@ -182,10 +185,22 @@ type Stats struct {
 	Shed                uint64 // closed for being too slow
 }
 
-// Stats returns the counts, once the client being served has had its turn.
+// Stats returns the counts, once the client being served has had its turn. It
+// does not wake a server that has done nothing since the last call.
 func (s *Server) Stats() (stats Stats) {
-	s.loop.Do(func() { stats = s.stats() })
+	if last := s.counted.Load(); last != nil && last.turn == s.loop.Turns() {
+		return last.Stats
+	}
+	s.loop.Do(func() {
+		stats = s.stats()
+		s.counted.Store(&statsAtTurn{stats, s.loop.Turns()})
+	})
 	return stats
+}
+
+type statsAtTurn struct {
+	Stats
+	turn uint64
 }
 
 func (s *Server) stats() Stats {

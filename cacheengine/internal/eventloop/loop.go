@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -37,6 +38,8 @@ type Stats struct {
 // Loop is an event loop. Listen, Unlisten, Do and Stop are for other
 // goroutines, and block until Run has taken them up.
 type Loop struct {
+	turns atomic.Uint64
+
 	epoll, timer, wake int
 
 	newSession func(*Conn) Session
@@ -95,6 +98,7 @@ func (l *Loop) Run() error {
 			return fmt.Errorf("wait for clients: %w", err)
 		}
 		for _, event := range events[:max(n, 0)] {
+			l.turns.Add(1)
 			l.dispatch(int(event.Fd))
 		}
 	}
@@ -160,6 +164,10 @@ func (l *Loop) Stats() Stats {
 
 // Stop makes Run return.
 func (l *Loop) Stop() { l.Do(func() { l.stopping = true }) }
+
+// Turns counts the events handled. While it stands still, so does all else in
+// the loop. Any goroutine may call it.
+func (l *Loop) Turns() uint64 { return l.turns.Load() }
 
 // Do runs f on the loop's goroutine and waits for it. It returns false if the
 // loop has ended without running it.
