@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -63,12 +62,10 @@ func New(engine *cacheengine.Cache, next http.Handler, config Config) *Handler {
 // Close cancels background refreshes, waits for them, and drops the stored responses.
 // Later requests pass straight through. The engine stays open.
 func (h *Handler) Close() {
-	_ = h.background.Close(context.Background()) // fails only when its context ends
+	h.background.Cancel()
+	_ = h.background.Wait(context.Background()) // fails only when its context ends
 	h.store.Close()
 }
-
-// buffers hold stored values while they are served.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := exchange{Handler: h, client: w, request: r}
@@ -78,8 +75,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			x.bypass("fwd=bypass")
 			return
 		}
-		x.buffer = buffers.Get().(*[]byte)
-		defer buffers.Put(x.buffer)
+		x.buffer = flight.Buffers.Get().(*[]byte)
+		defer flight.Buffers.Put(x.buffer)
 		x.answer()
 	case http.MethodOptions, http.MethodTrace:
 		x.bypass("fwd=method")

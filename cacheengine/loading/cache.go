@@ -34,11 +34,12 @@ var (
 
 // Cache is a namespace of values of type V. It is safe for concurrent use.
 type Cache[K, V any] struct {
-	config     Config[K, V]
-	store      *flight.Store[result]
-	background *flight.Background
-	queue      *queue // nil without write-behind
-	counters   counters
+	config      Config[K, V]
+	store       *flight.Store[result]
+	background  *flight.Background
+	queue       *queue // nil without write-behind
+	counters    counters
+	codecCopies bool
 
 	versionMu sync.Mutex
 	version   uint64
@@ -54,6 +55,10 @@ func New[K, V any](engine *cacheengine.Cache, config Config[K, V]) (*Cache[K, V]
 		config:     config,
 		store:      flight.NewStore[result](engine.Keyspace()),
 		background: flight.NewBackground(config.MaxBackground),
+	}
+	switch any(config.Codec).(type) {
+	case JSON[V], verbatim[string]:
+		c.codecCopies = true
 	}
 	if config.WriteBehind != nil {
 		c.queue = newQueue(*config.WriteBehind, config.Timeout, c.store.Delete)
@@ -73,20 +78,41 @@ func (c *Cache[K, V]) GetOrLoad(ctx context.Context, key K, load Loader[K, V]) (
 		return value, errNoLoader
 	}
 	name := c.config.Key(key)
-	view := c.store.Look(name, nil)
+	view, buffer := c.look(name)
 	if view.Found {
+		defer c.recycle(buffer)
 		if left := view.FreshUntil.Sub(view.Now); left <= 0 || early(left, refreshWindow(view.Value)) {
 			c.refresh(ctx, trip[K, V]{c, key, name, load}, view)
 		}
 		c.counters.hit(view)
 		return c.decode(view.Value)
 	}
+	c.recycle(buffer)
 	defer c.counters.miss(time.Now())
 	data, err := c.await(ctx, trip[K, V]{c, key, name, load}, view)
 	if err != nil {
 		return value, err
 	}
 	return c.decode(data)
+}
+
+// look reads a value into a borrowed buffer if the codec is known to keep none of it.
+func (c *Cache[K, V]) look(name string) (flight.View, *[]byte) {
+	if !c.codecCopies {
+		return c.store.Look(name, nil), nil
+	}
+	buffer := flight.Buffers.Get().(*[]byte)
+	view := c.store.Look(name, (*buffer)[:0])
+	if view.Found {
+		*buffer = view.Value
+	}
+	return view, buffer
+}
+
+func (c *Cache[K, V]) recycle(buffer *[]byte) {
+	if buffer != nil {
+		flight.Buffers.Put(buffer)
+	}
 }
 
 // early draws whether a hit with so much freshness left reloads its value. Hot keys are renewed at
@@ -140,6 +166,7 @@ func (c *Cache[K, V]) Close(ctx context.Context) (err error) {
 	if c.queue != nil {
 		err = c.queue.close(ctx)
 	}
+	c.background.Cancel() // first, so that the callers who are woken next do not load again
 	c.store.Close()
-	return errors.Join(err, c.background.Close(ctx))
+	return errors.Join(err, c.background.Wait(ctx))
 }

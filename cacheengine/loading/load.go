@@ -13,6 +13,8 @@ import (
 // refreshPause keeps the readers of a stale value from hammering an origin that fails quickly.
 const refreshPause = time.Second
 
+var errNoReturn = fmt.Errorf("loading: the loader did not return: %w", context.DeadlineExceeded)
+
 // PanicError is the error of a loader or writer that panicked.
 type PanicError struct {
 	Value any
@@ -91,16 +93,14 @@ func (c *Cache[K, V]) refresh(parent context.Context, t trip[K, V], seen flight.
 // run asks the origin and stores its answer under the flight's lease.
 func (t trip[K, V]) run(ctx context.Context, f *flight.Flight[result]) result {
 	// The callers are released even by a loader that ignores its context, or ends its goroutine.
-	stop := context.AfterFunc(ctx, func() {
-		t.store.Finish(f, result{err: fmt.Errorf("loading: the loader did not return: %w", ctx.Err())})
-	})
+	watchdog := time.AfterFunc(t.config.Timeout, func() { t.store.Finish(f, result{err: errNoReturn}) })
 	t.counters.loads.Add(1)
 	var a answer
 	err := shielded(func() (err error) {
 		a, err = t.ask(ctx)
 		return err
 	})
-	stop()
+	watchdog.Stop()
 	if err != nil {
 		t.counters.loadErrors.Add(1)
 		return result{err: err}

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// Background bounds the work that no caller is waiting for, and ends it on Close.
+// Background bounds the work that no caller is waiting for, and ends it on Cancel.
 type Background struct {
 	places chan struct{}
 	open   context.Context
 	close  context.CancelFunc
-	idle   chan struct{} // closed once Close has taken every place
+	idle   chan struct{} // closed once Cancel has taken every place
 }
 
 // NewBackground makes room for n tasks at once.
@@ -42,22 +42,32 @@ func (b *Background) TryAcquire() bool {
 // Release gives a place back.
 func (b *Background) Release() { <-b.places }
 
-// Context has the values of parent, but ends only with the timeout or on Close.
+// Context has the values of parent, but ends only with the timeout or on Cancel.
 func (b *Background) Context(parent context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), timeout)
-	stop := context.AfterFunc(b.open, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
-	}
+	return context.WithTimeout(borrowing{b.open, parent}, timeout)
 }
 
-// Closed reports whether Close was called.
+// borrowing is a context that takes the values it lacks from another.
+type borrowing struct {
+	context.Context
+	values context.Context
+}
+
+func (b borrowing) Value(key any) any {
+	if value := b.Context.Value(key); value != nil {
+		return value
+	}
+	return b.values.Value(key)
+}
+
+// Closed reports whether Cancel was called.
 func (b *Background) Closed() bool { return b.open.Err() != nil }
 
-// Close cancels the tasks, and waits for them until ctx ends.
-func (b *Background) Close(ctx context.Context) error {
-	b.close()
+// Cancel ends the tasks' contexts, and admits no more.
+func (b *Background) Cancel() { b.close() }
+
+// Wait follows Cancel, and waits for the tasks until ctx ends.
+func (b *Background) Wait(ctx context.Context) error {
 	select {
 	case <-b.idle:
 		return nil

@@ -117,6 +117,10 @@ func (s *Store[R]) FinishAndRest(f *Flight[R], result R, pause time.Duration) {
 		return
 	}
 	s.leases.EndAt(tx, database, s.name(f.key), f.lease, tx.Now()+pause.Milliseconds())
+	s.land(f, result)
+}
+
+func (s *Store[R]) land(f *Flight[R], result R) {
 	delete(s.flights, f.lease)
 	f.finished, f.result = true, result
 	close(f.done)

@@ -3,6 +3,7 @@ package flight
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,9 @@ const (
 )
 
 var stores atomic.Uint64
+
+// Buffers holds a *[]byte for each value that is being read.
+var Buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Store is a namespace of its own in a keyspace, with the flights under way for its keys.
 type Store[R any] struct {
@@ -101,12 +105,15 @@ func (s *Store[R]) Clear() {
 	s.leases.Invalidate(tx, s.tag)
 }
 
-// Close drops the whole namespace for good.
+// Close drops the whole namespace for good, and wakes those who wait with a zero result.
 func (s *Store[R]) Close() {
 	tx := s.keys.Lock()
 	defer tx.Unlock()
 	s.closed = true
 	s.leases.Unpin(s.tag)
+	for _, f := range s.flights {
+		s.land(f, *new(R))
+	}
 }
 
 // Now reads the keyspace's clock.
