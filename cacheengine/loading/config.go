@@ -59,7 +59,8 @@ type Config[K, V any] struct {
 	// callers gave up. The default is 16.
 	MaxBackground int
 	// OnError hears of failures that have no caller: a refresh, a queued write, a value too large to
-	// store. It may be called from several goroutines. The default logs the error, without the key.
+	// store. It may be called from several goroutines, and must not wait on the cache. The default
+	// logs the error, without the key.
 	OnError func(key K, err error)
 
 	// Key spells a key, usually with the function Key. Strings and integers need none.

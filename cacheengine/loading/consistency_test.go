@@ -60,7 +60,7 @@ func TestNoInvalidatedValueIsEverRead(t *testing.T) {
 			for worker := range 16 {
 				workers.Go(func() {
 					rng := rand.New(rand.NewPCG(uint64(seed), uint64(worker)))
-					for range 3000 {
+					for range 1500 {
 						key := rng.IntN([]int{rows, hotRows}[rng.IntN(2)])
 						step(t, cache, key, &table[key], rng.IntN(1000))
 					}

@@ -45,12 +45,11 @@ func (tx *Tx) Withholding() bool { return tx.withheld != nil }
 // Withholds reports whether it covers a key.
 func (tx *Tx) Withholds(key []byte) bool { return tx.withheld != nil && tx.withheld(key) }
 
+// unguarded reports that e is visible without a closer look.
+func (tx *Tx) unguarded(e store.Entry) bool { return !e.Extended() && tx.withheld == nil }
+
 // visible reports whether a lookup may see e. It changes nothing but the marks of use.
 func (tx *Tx) visible(e store.Entry) bool {
-	return Kind(e.Kind()) != guarded && tx.withheld == nil || tx.admits(e)
-}
-
-func (tx *Tx) admits(e store.Entry) bool {
 	if tx.withheld != nil {
 		if tx.meta = e.AppendKey(tx.meta[:0]); tx.withheld(tx.meta) {
 			return false

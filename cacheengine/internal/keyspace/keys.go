@@ -79,7 +79,7 @@ func (tx *Tx) Peek(db int, key []byte) (Entry, bool) {
 // Touch finds a key and marks it as used.
 func (tx *Tx) Touch(db int, key []byte) (Entry, bool) {
 	e, ok := tx.store.Find(store.Space(db), key)
-	if ok = ok && tx.visible(e); ok {
+	if ok = ok && (tx.unguarded(e) || tx.visible(e)); ok { // the first is inlined, and settles a plain read
 		e.Touch()
 	}
 	return Entry{e, tx}, ok

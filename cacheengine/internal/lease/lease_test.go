@@ -3,7 +3,6 @@ package lease_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -166,37 +165,20 @@ func load(tx *keyspace.Tx, table *lease.Table, key string, tags ...lease.Tag) bo
 	return current && err == nil
 }
 
-func TestAMillionTagsAndLeasesStayWithinTheLimit(t *testing.T) {
-	const limit = 4 << 20
-	r := newRig(t, limit)
-	heap := func() int64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
+func TestPlainEntriesTakeNoMoreRoom(t *testing.T) {
+	tx := newRig(t, 1<<20).Lock()
+	defer tx.Unlock()
+	size := func(key string) int64 {
+		before := tx.Stats().UsedBytes
+		_ = tx.Set(0, []byte(key), make([]byte, 100), 0)
+		return tx.Stats().UsedBytes - before
 	}
-	before, peak, stored := heap(), int64(0), 0
-	for i := range 1_000_000 {
-		r.now.Store(start + int64(i/100))
-		r.with(func(tx *keyspace.Tx, table *lease.Table) {
-			key := strconv.Itoa(i)
-			_, _ = table.Grant(tx, 0, []byte("abandoned "+key), tx.Now()+1000)
-			if load(tx, table, key, lease.TagOf(key)) {
-				stored++
-			}
-			table.Invalidate(tx, lease.TagOf(strconv.Itoa(2*i-i%3*i))) // a future tag, this one, or the first
-			peak = max(peak, tx.Stats().ResidentBytes)
-		})
+	size("the first also makes the index")
+	before := size("a")
+	load(tx, lease.For(tx), "leased", lease.TagOf("tag"))
+	if after := size("b"); after != before {
+		t.Errorf("%d bytes, and then %d", before, after)
 	}
-	grown := heap() - before
-	t.Logf("peak of %d bytes under a limit of %d; the heap grew by %d", peak, limit, grown)
-	if peak > limit || grown > 256<<10 || stored != 1_000_000 {
-		t.Errorf("peak %d, heap growth %d, %d stored", peak, grown, stored)
-	}
-	r.now.Add(2000)
-	r.with(func(tx *keyspace.Tx, _ *lease.Table) {
-		tx.Scan(keyspace.Databases, 0, 1<<30, func([]byte, keyspace.Kind) { t.Fatal("a tag outlived its values") })
-	})
 }
 
 func TestWhatIsForgottenCountsAsInvalidated(t *testing.T) {

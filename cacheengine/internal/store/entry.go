@@ -16,10 +16,13 @@ type Entry struct {
 func (e Entry) record() record { return e.store.record(e.ref) }
 
 // Kind returns the record's kind.
-func (e Entry) Kind() uint8 { return e.record().kind() }
+func (e Entry) Kind() uint8 { return e.store.unsized(e.ref).kind() }
+
+// Extended is false only of a record with no kind and no metadata. It is cheaper than Kind.
+func (e Entry) Extended() bool { return e.store.unsized(e.ref).header().extended() }
 
 // Deadline returns the record's deadline, or 0.
-func (e Entry) Deadline() int64 { return e.record().header().deadline() }
+func (e Entry) Deadline() int64 { return e.store.unsized(e.ref).header().deadline() }
 
 // Len returns the length of the value.
 func (e Entry) Len() int {
@@ -60,7 +63,7 @@ func (e Entry) AppendRange(dst []byte, offset, n int) []byte {
 
 // Touch tells the eviction policy that the entry was used.
 func (e Entry) Touch() {
-	rec := e.record()
+	rec := e.store.unsized(e.ref)
 	rec.setStamp(e.store.ranker.touch(rec.stamp(), e.store.live))
 }
 
