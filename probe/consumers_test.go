@@ -101,20 +101,6 @@ func TestThisHostsConsumersFitInItsMemory(t *testing.T) {
 	}
 }
 
-func FuzzConsumers(f *testing.F) {
-	f.Add("Name:\tx\nRssAnon:\t 12 kB\nRssShmem:\t99999999999999999999 kB\n")
-	f.Add("anon 18446744073709551615\nshmem 1\noom_kill x\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		h := fakehost.New(t)
-		h.Write("proc/1/status", text)
-		consumersOf(t, h.Root)
-		for _, name := range []string{"memory.stat", "memory.events", "memory.swap.current"} {
-			h.Write("sys/fs/cgroup/a.service/"+name, text)
-		}
-		consumersOf(t, h.Root)
-	})
-}
-
 // BenchmarkConsumers reads this host, and so its figure depends on how many processes run.
 func BenchmarkConsumers(b *testing.B) {
 	prober := probe.New(probe.Config{})

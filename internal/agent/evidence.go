@@ -89,12 +89,12 @@ func (h *chronicle) gatherEvidence(cause string) {
 	})
 }
 
-// freshHolders waits a moment for a new look, unless the last is recent enough
-// for its cost. It runs beside the loop, and may return nil.
-func (h *chronicle) freshHolders(ctx context.Context, costs time.Duration) *consumers.Holders {
+// freshHolders waits a moment for a new look, unless the last is younger than so
+// many times its cost. It runs beside the loop, and may return nil.
+func (h *chronicle) freshHolders(ctx context.Context, costs int64) *consumers.Holders {
 	looked, asked := make(chan struct{}), false
 	_ = h.a.do(ctx, func() { // an agent that is stopping makes do with the last look
-		if last := h.a.holders.Load(); last == nil || time.Since(last.At).Abs() >= costs*h.watcher.Cost() {
+		if last := h.a.holders.Load(); last == nil || time.Since(last.At).Abs() >= time.Duration(costs)*h.watcher.Cost() {
 			asked = h.watcher.Ask(func() { close(looked) })
 		}
 	})

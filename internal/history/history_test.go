@@ -238,8 +238,9 @@ func TestAClockStepLosesNothingAndKeepsTheOrder(t *testing.T) {
 func TestAFreezeStaysBlank(t *testing.T) {
 	w, _ := NewWriter(Path(t.TempDir()))
 	g := Gatherer{Sink: w}
-	for _, seconds := range []time.Duration{0, 5, 10, 595, 600} {
-		g.Add(Point{At: epoch.Add(seconds * time.Second)}, seconds*time.Second, 5*time.Second)
+	for _, seconds := range []int{0, 5, 10, 595, 600} {
+		steady := time.Duration(seconds) * time.Second
+		g.Add(Point{At: epoch.Add(steady)}, steady, 5*time.Second)
 	}
 	must(t, w.Close())
 	var drawn string

@@ -105,12 +105,13 @@ func (p *Printer) topMemory(v View, width int) []string {
 		legend = append(legend, human.Bytes(m.SwapUsed)+" in swap")
 	}
 	total := " " + human.Bytes(m.Total)
-	return append([]string{p.Bar(max(width-len(total), 0), segments) + total}, flow(legend, width)...)
+	return append([]string{p.Bar(max(width-len(total), 0), segments) + total}, flow(legend, "  ", width)...)
 }
 
-// topChecks gives a line to each check that is amiss, worst first, and to memory
-// and disk. The others that pass share one.
+// topChecks gives two lines to each check that is amiss, worst first, and one to
+// memory and to disk. The others that pass share theirs.
 func (p *Printer) topChecks(checks []health.Check, width int) (lines []string) {
+	const indent = len("unhealthy ")
 	checks = slices.Clone(checks)
 	slices.SortStableFunc(checks, func(a, b health.Check) int { return cmp.Compare(b.State, a.State) })
 	var passing []string
@@ -121,11 +122,15 @@ func (p *Printer) topChecks(checks []health.Check, width int) (lines []string) {
 			passing = append(passing, human.Text(c.Name))
 		default:
 			state := p.Paint(StateColor(c.State), fmt.Sprintf("%-9s", c.State))
-			lines = append(lines, fmt.Sprintf("%s %s: %s", state, human.Text(c.Name), human.Text(c.Message)))
+			text := flow(strings.Fields(human.Text(c.Name+": "+c.Message)), " ", width-indent)
+			if c.State == health.OK || len(text) == 1 {
+				lines = append(lines, state+" "+strings.Join(text, " "))
+			} else {
+				lines = append(lines, state+" "+text[0], strings.Repeat(" ", indent)+strings.Join(text[1:], " "))
+			}
 		}
 	}
-	const indent = len("unhealthy ")
-	for _, line := range flow(passing, width-indent) {
+	for _, line := range flow(passing, " ", width-indent) {
 		lines = append(lines, p.Paint(Green, fmt.Sprintf("%-*s", indent, health.OK))+line)
 	}
 	return lines
@@ -174,8 +179,7 @@ func (p *Printer) nextPing(v View) string {
 }
 
 // flow sets items side by side, in as many lines as they need.
-func flow(items []string, width int) (lines []string) {
-	const space = "  "
+func flow(items []string, space string, width int) (lines []string) {
 	for _, item := range items {
 		if last := len(lines) - 1; last >= 0 && columnsOf(lines[last]+space+item) <= width {
 			lines[last] += space + item
