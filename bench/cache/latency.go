@@ -13,8 +13,15 @@ import (
 // due, so a pause is charged to every request that it held up.
 const gap = 200 * time.Microsecond
 
+const steadyFor = 4 * time.Second
+
 func latency() {
 	compare("Latency in ms at 5,000 requests a second, half of them writes of new keys (p50 / p99.9 / longest):", products)
+	rows(32*measure.MiB, []string{"nearly empty: the machine's own noise"}, func(s *server) []string {
+		c := s.dialBlocking()
+		defer c.Close()
+		return []string{pace(c, new(int), after(steadyFor))}
+	})
 	for _, mib := range []int{32, 1024} {
 		titles := []string{fmt.Sprintf("%d MiB, evicting", mib), fmt.Sprintf("%d MiB, shrinking to an eighth", mib), "seconds to shrink; MiB then returned"}
 		rows(mib*measure.MiB, titles, func(s *server) []string {
@@ -24,8 +31,7 @@ func latency() {
 			for chunk := s.limit / 2000; c.evictions() < chunk; next += chunk {
 				c.fill(next, chunk, valueSize)
 			}
-			end := time.Now().Add(4 * time.Second)
-			evicting := pace(c, &next, func() bool { return time.Now().After(end) })
+			evicting := pace(c, &next, after(steadyFor))
 			if s.shrink == nil {
 				return []string{evicting, "cannot", ""}
 			}
@@ -39,6 +45,11 @@ func latency() {
 			return []string{evicting, shrinking, outcome}
 		})
 	}
+}
+
+func after(d time.Duration) func() bool {
+	end := time.Now().Add(d)
+	return func() bool { return time.Now().After(end) }
 }
 
 // shrink lowers the limit, and times the fall from when it is first seen.
@@ -65,7 +76,7 @@ func pace(c *client, next *int, done func() bool) string {
 			c.set(*next, valueSize)
 			*next++
 		} else {
-			c.get(*next - 1000)
+			c.get(max(*next-1000, 0))
 		}
 		c.send(nil)
 		took = append(took, time.Since(due))
