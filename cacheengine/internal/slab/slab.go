@@ -94,6 +94,9 @@ func (h *Heap) Class(p Page) Class { return h.pages[p].class }
 // Count returns how many of a page's slots are in use.
 func (h *Heap) Count(p Page) int { return int(h.pages[p].count) }
 
+// After returns the next page that has ever been used, going round. There must be one.
+func (h *Heap) After(p Page) Page { return p%h.highest + 1 }
+
 // Holds reports whether r, once a slot, is now a slot in use with the given role.
 func (h *Heap) Holds(r Ref, role Role) bool {
 	page := h.pages[r.Page()]

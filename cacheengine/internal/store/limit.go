@@ -100,15 +100,3 @@ func (s *Store) Upkeep() (more bool) {
 
 // tightenBudget follows a shrinking store down, so that writes cannot undo the work.
 func (s *Store) tightenBudget() { s.budget = max(s.target, min(s.budget, s.heap.UsedPages())) }
-
-func (s *Store) evictExcess() bool {
-	if s.budget == s.target || s.heap.UsedPages() <= s.target {
-		return false
-	}
-	victim := s.victim()
-	if victim != 0 {
-		s.Evict(Entry{s, victim})
-		s.ranker.advance(s.live) // so that entries used meanwhile stand out from the few that stay
-	}
-	return victim != 0
-}

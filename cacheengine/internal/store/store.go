@@ -49,6 +49,7 @@ type Store struct {
 	ranker   ranker
 	samples  int
 	victims  []candidate // chosen, and not yet evicted
+	hand     slab.Page   // the last that chooseFromPage searched
 	pinned   slab.Ref
 	source   slab.Ref // of the Copy in progress; it is kept and followed as pinned is
 	hooks    Hooks
