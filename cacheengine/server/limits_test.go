@@ -2,7 +2,10 @@ package server
 
 import (
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"strings"
+	"sync"
 	"testing"
 
 	"headroom/cacheengine/internal/eventloop"
@@ -183,4 +186,37 @@ func TestTheHotPathDoesNotAllocate(t *testing.T) {
 	if allocations > 0 {
 		t.Errorf("%v allocations a pipeline", allocations)
 	}
+}
+
+// TestConcurrentPipelinesGetTheirOwnReplies mixes sizes and splits requests at
+// random, so that clients meet in the shared buffers.
+func TestConcurrentPipelinesGetTheirOwnReplies(t *testing.T) {
+	f := start(t, Config{}, limit(256<<20))
+	var clients sync.WaitGroup
+	for id := range 12 {
+		c, random := f.dial(), rand.New(rand.NewPCG(2, uint64(id)))
+		var requests strings.Builder
+		var wants []string
+		for i := range 100 {
+			key, value := fmt.Sprint("k", id), strings.Repeat(fmt.Sprintf("%03d:%03d,", id, i), random.IntN(1<<random.IntN(14)))
+			requests.WriteString(encode("SET", key, value) + "GET " + key + "\r\n" + encode("MULTI") + encode("GET", key) + encode("EXEC"))
+			wants = append(wants, "+OK", value, "+OK", "+QUEUED", "["+value+"]")
+		}
+		clients.Go(func() {
+			for rest := requests.String(); rest != ""; {
+				n := min(len(rest), 1+random.IntN(1<<random.IntN(17)))
+				if _, err := io.WriteString(c, rest[:n]); err != nil {
+					t.Error(err)
+					return
+				}
+				rest = rest[n:]
+			}
+		})
+		clients.Go(func() {
+			for i := 0; i < len(wants) && !t.Failed(); i++ {
+				c.expect(wants[i], fmt.Sprint("client ", id, ", request ", i))
+			}
+		})
+	}
+	clients.Wait()
 }

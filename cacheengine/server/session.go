@@ -88,11 +88,15 @@ func (c *session) Serve(in, out []byte) (used int, replies []byte) {
 	return used, c.w.Bytes()
 }
 
-// recoverFrom empties the store, which a panic may have left in any state, and
-// drops the client, whose replies are incomplete.
-func (c *session) recoverFrom(cause any) []byte {
+// emptyAfter empties the store, which a panic may have left in any state.
+func (c *session) emptyAfter(cause any) {
 	c.tx.Reset()
 	c.server.panicked(cause)
+}
+
+// recoverFrom also drops the client, whose replies are incomplete.
+func (c *session) recoverFrom(cause any) []byte {
+	c.emptyAfter(cause)
 	c.w.Rewind(0)
 	c.closeWith("ERR internal error; the cache was emptied")
 	return c.w.Bytes()
@@ -152,6 +156,29 @@ func (c *session) prefetch(batch []resp.Request) {
 		}
 	}
 	c.tx.Prefetch(c.db, keys)
+}
+
+// Preview implements eventloop.Session, with each client's first request.
+func (c *session) Preview(inputs [][]byte) {
+	s := c.server
+	c.tx = s.keyspace.Lock()
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.emptyAfter(cause)
+		}
+		c.tx.Unlock()
+	}()
+	count := 0
+	for _, in := range inputs[:min(len(inputs), batchRequests)] {
+		var parser resp.Parser
+		if len(in) == 0 || resp.IsInline(in) {
+			continue
+		}
+		if size, _ := parser.Parse(in, &s.batch[count]); size > 0 {
+			count++
+		}
+	}
+	c.prefetch(s.batch[:count])
 }
 
 // isHTTP reports whether an inline request is a line of HTTP. A web page can

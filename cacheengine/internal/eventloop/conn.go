@@ -14,6 +14,10 @@ type Session interface {
 	// otherwise as soon as the client takes the replies.
 	Serve(in, out []byte) (used int, replies []byte)
 
+	// Preview shows what this client and several others have sent, just
+	// before each is served. It is only a chance to prefetch.
+	Preview(inputs [][]byte)
+
 	// Closed reports that the connection is gone. The session must release
 	// its Buffers, and may be reused.
 	Closed()

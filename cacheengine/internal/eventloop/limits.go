@@ -41,6 +41,8 @@ const (
 	largeHolder = 2 * writeSize
 	reserveSize = 256 << 10
 
+	maxTogether = 16 // connections read before any is served
+
 	maxSlack = 128 << 10 // the most a buffer grows beyond its need
 
 	// sendBuffer, which the kernel doubles, bounds what a slow reader parks

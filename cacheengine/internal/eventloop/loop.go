@@ -55,6 +55,8 @@ type Loop struct {
 	counts    Stats
 
 	requests, replies []byte
+	gathered          [maxTogether]*Conn
+	inputs            [maxTogether][]byte
 	pool              pool
 	waiters, resuming []*Conn
 	sweepPeriod       time.Duration // zero when the timer is not armed
@@ -97,8 +99,12 @@ func (l *Loop) Run() error {
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return fmt.Errorf("wait for clients: %w", err)
 		}
-		for _, event := range events[:max(n, 0)] {
-			l.turns.Add(1)
+		ready := events[:max(n, 0)]
+		l.turns.Add(1)
+		if len(ready) > 1 && l.roomy() {
+			ready = l.serveTogether(ready)
+		}
+		for _, event := range ready {
 			l.dispatch(int(event.Fd))
 		}
 	}
@@ -109,9 +115,9 @@ func (l *Loop) Run() error {
 // and reused, since the wait: a turn with nothing to do is harmless.
 func (l *Loop) dispatch(fd int) {
 	mapped := l.pool.mapped
-	switch {
-	case fd < len(l.conns) && l.conns[fd] != nil:
-		l.serve(l.conns[fd])
+	switch c := l.conn(fd); {
+	case c != nil:
+		l.serve(c)
 	case fd == l.timer:
 		drain(fd)
 		l.sweep()
@@ -128,6 +134,13 @@ func (l *Loop) dispatch(fd int) {
 	if len(l.waiters) > 0 && l.pool.mapped < mapped {
 		l.resume((*Conn).satisfiable)
 	}
+}
+
+func (l *Loop) conn(fd int) *Conn {
+	if fd < len(l.conns) {
+		return l.conns[fd]
+	}
+	return nil
 }
 
 func (l *Loop) serve(c *Conn) {

@@ -20,7 +20,7 @@ func (c *Conn) turn() {
 		if c.closing || !c.canReply(tight) {
 			break
 		}
-		if again := c.round(tight); !again {
+		if again := c.answer(c.receive(tight)); !again {
 			return
 		}
 	}
@@ -41,10 +41,9 @@ func (c *Conn) canReply(tight bool) bool {
 	return !tight || writable(c.fd)
 }
 
-// round reads, serves and replies once. It reports whether work remains that
+// answer serves in and sends the replies. It reports whether work remains that
 // needs nothing more from the client.
-func (c *Conn) round(tight bool) (again bool) {
-	in, source := c.receive(tight)
+func (c *Conn) answer(in []byte, source source) (again bool) {
 	c.expect, c.want = 0, 0
 	used := 0
 	if len(in) > 0 {
