@@ -30,11 +30,14 @@ const (
 	// bufferSize is what is left for buffers when every place is taken.
 	bufferSize = poolSize - MaxConns*connCost - maxChargeAll
 
+	// loan is what buffers may take besides, while few places are.
+	loan = 1 << 20
+
 	// While more than roomyAbove is unused, a client that is not reading is
 	// still served, up to maxBacklog of replies, and then still read from.
 	// Many libraries write a whole pipeline before they read any of it.
 	roomyAbove = 640 << 10
-	maxBacklog = 512 << 10
+	maxBacklog = 1 << 20
 
 	// A connection that holds more than largeHolder leaves reserveSize
 	// unused. With less than that unused, the loop is tight.

@@ -108,7 +108,7 @@ func (l *Loop) admit(fd int, tcp bool) {
 	l.open++
 	l.counts.Accepted++
 	l.pool.charged += connCost
-	if l.pool.vacant() < 0 { // a large holder has borrowed this client's place
+	if l.pool.vacant() < 0 { // a buffer has borrowed this client's place
 		l.shedLargest(func(*Conn) bool { return true })
 	}
 

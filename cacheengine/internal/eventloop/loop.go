@@ -100,11 +100,12 @@ func (l *Loop) Run() error {
 			return fmt.Errorf("wait for clients: %w", err)
 		}
 		ready := events[:max(n, 0)]
-		l.turns.Add(1)
 		if len(ready) > 1 && l.roomy() {
+			l.turns.Add(1)
 			ready = l.serveTogether(ready)
 		}
 		for _, event := range ready {
+			l.turns.Add(1)
 			l.dispatch(int(event.Fd))
 		}
 	}

@@ -170,9 +170,13 @@ func TestClientsTakeTurnsWithMoreThanFitsAtOnce(t *testing.T) {
 func TestAPipelineMayBeWrittenBeforeAnyOfItIsRead(t *testing.T) {
 	f := start(t, "unix", patient, 0)
 	conn := f.dial()
-	const count = 20_000 // 760 KB of requests for 20 MB of replies
-	f.send(conn, bytes.Repeat(request(bytes.Repeat([]byte{1}, 30), 1000), count))
-	f.expect(conn, count*1000, 30)
+	// The two bounds that the manual gives: 1.25 MiB of requests, or 1 MiB of replies.
+	const count = 1 << 12
+	for _, size := range []struct{ request, reply int }{{320, 4096}, {4096, 256}} {
+		body := bytes.Repeat([]byte{1}, size.request-headerSize)
+		f.send(conn, bytes.Repeat(request(body, size.reply), count))
+		f.expect(conn, count*size.reply, sum(body))
+	}
 }
 
 func TestRequestsBeforeAHalfCloseAreAnswered(t *testing.T) {

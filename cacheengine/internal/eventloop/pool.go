@@ -27,7 +27,7 @@ type pool struct {
 }
 
 // unused is what buffers may still take between them.
-func (p *pool) unused() int { return bufferSize - p.mapped }
+func (p *pool) unused() int { return bufferSize + max(loan-p.charged, 0) - p.mapped }
 
 // vacant adds what is set aside for connections and charges that do not exist.
 func (p *pool) vacant() int { return poolSize - p.mapped - p.charged }
