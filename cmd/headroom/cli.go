@@ -50,8 +50,18 @@ func (c *cli) showAndExit(status int, value any, forPeople func()) error {
 // load reads the configuration, but no file of secrets.
 func (c *cli) load() (*config.Config, error) { return config.Load(c.configPath, config.WithoutSecrets) }
 
+// loadWithSecrets also warns of a secret in the service's file, which is
+// installed for all to read.
 func (c *cli) loadWithSecrets() (*config.Config, error) {
-	return config.Load(c.configPath, config.WithSecrets)
+	cfg, err := config.Load(c.configPath, config.WithSecrets)
+	if err != nil || !cfg.HoldsSecret || !c.readsServiceConfig() {
+		return cfg, err
+	}
+	if info, err := os.Stat(config.DefaultPath); err == nil && info.Mode()&0o004 != 0 {
+		fmt.Fprintf(os.Stderr, "every user can read the secret in %[1]s; move it to a file of its own, or run: "+
+			"sudo chgrp headroom %[1]s && sudo chmod 640 %[1]s\n", config.DefaultPath)
+	}
+	return cfg, nil
 }
 
 // ask sends a command to the running agent. A user who has none of their own is

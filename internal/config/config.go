@@ -25,6 +25,8 @@ type Config struct {
 	// Path is the file that was read, or "" if there was none.
 	Path                 string
 	StateDir, RuntimeDir string
+	// HoldsSecret says that a secret is written in the file itself.
+	HoldsSecret bool
 	// SampleInterval is the longest gap between samples.
 	SampleInterval time.Duration
 	// Sustain is the default for each check, and the longest freeze that is no incident.
@@ -121,6 +123,7 @@ func parse(path, text string, secrets Secrets) (*Config, *table, error) {
 	if err := root.finish(); err != nil {
 		return nil, root, err
 	}
+	c.HoldsSecret = root.doc.holdsSecret
 	return c, root, nil
 }
 

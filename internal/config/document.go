@@ -30,6 +30,8 @@ type document struct {
 	secrets  Secrets
 	tables   []*table
 	problems []problem
+	// holdsSecret says that a URL, a token or a password is written in the file itself.
+	holdsSecret bool
 }
 
 type problem struct {

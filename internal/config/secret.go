@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -18,6 +19,9 @@ func (t *table) secret(key, credential string) (value, source string) {
 	value, path := strings.TrimSpace(t.text(key, "")), t.path(fileKey, "")
 	if value != "" && path != "" {
 		t.fail(fileKey, "is set together with %s; keep one of the two", key)
+	}
+	if value != "" && (key != "dsn" || regexp.MustCompile(`password *=|://[^/@]*:[^/@]*@`).MatchString(value)) {
+		t.doc.holdsSecret = true
 	}
 	if value != "" || t.doc.secrets == WithoutSecrets {
 		return value, key
