@@ -155,9 +155,8 @@ func (o *fetch) keep(r *response) {
 // pass notes a response that cannot be shared. It supersedes the stored one, unless it was for a
 // signed-in client. A marker takes memory, so one is left only where requests did queue up.
 func (o *fetch) pass() {
-	personal := len(o.request.Header["Authorization"]) > 0 || len(o.request.Header["Cookie"]) > 0
 	switch {
-	case personal && o.found.stored != nil:
+	case personal(o.request.Header) && o.found.stored != nil:
 	case o.flight != nil && o.flight.Shared():
 		_, _ = o.store.Put(string(o.found.key[:]), o.found.view, o.record([]byte{kindPass}, o.store.Now().Add(keepPass))) // only a hint
 	case o.found.stored != nil:

@@ -39,6 +39,9 @@ func TestWhatIsShared(t *testing.T) {
 		"authorized, s-maxage":           {"Authorization: ann", "Cache-Control: s-maxage=60", "", true},
 		"a guessed lifetime":             {"", old, "", true},
 		"a guessed lifetime, signed in":  {"Cookie: id=ann", old, "", false},
+		"signed in, a stated lifetime":   {"Cookie: id=ann", fresh, "", true},
+		"signed in, max-age=0":           {"Cookie: id=ann", old + "|Cache-Control: max-age=0", "Cache-Control: max-stale", false},
+		"signed in, expired":             {"Cookie: id=ann", old + "|Expires: 0", "Cache-Control: max-stale", false},
 		"Vary, alike":                    {"Accept-Language: en, de", fresh + "|Vary: accept-language", "Accept-Language: EN,de", true},
 		"Vary, different":                {"Cookie: id=ann", fresh + "|Vary: Cookie", "Cookie: id=bob", false},
 		"Vary, empty against absent":     {"X-A: ", fresh + "|Vary: X-A", "", false},
@@ -185,5 +188,17 @@ func TestUnsafeMethodsInvalidate(t *testing.T) {
 				t.Errorf("%d of 2 variants remain", n)
 			}
 		})
+	}
+}
+
+// A date says nothing of whose page it is, so the origin's 304 must not hand one user another's.
+func TestAPageWithNoLifetimeIsNotRevalidatedForAnotherUser(t *testing.T) {
+	for field, control := range map[string]string{"Cookie": "no-cache, max-age=0", "Authorization": "no-cache, must-revalidate"} {
+		s := newSite(t, httpcache.Config{}, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Cache-Control", control)
+			http.ServeContent(w, r, "", time.Unix(1e9, 0), strings.NewReader(r.Header.Get(field)))
+		})
+		s.expect(s.get(field+": ann"), "ann", "fwd=")
+		s.expect(s.get(field+": bob"), "bob", "fwd=")
 	}
 }

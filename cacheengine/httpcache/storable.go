@@ -24,7 +24,7 @@ func originFailed(status int) bool {
 }
 
 // shareable reports whether a response to a GET may be kept for other clients (RFC 9111 §3).
-func shareable(request http.Header, status int, h http.Header, d *directives) bool {
+func shareable(request http.Header, status int, h http.Header, d *directives, lifetime time.Duration) bool {
 	explicit := d.public || d.sharedMaxAge.present || d.maxAge.present || len(h["Expires"]) > 0
 	switch {
 	case d.noStore, d.private, aboutTheRequest(status):
@@ -36,11 +36,17 @@ func shareable(request http.Header, status int, h http.Header, d *directives) bo
 	case setsCookie(h) && !d.public && !d.sharedMaxAge.present && !slices.Contains(d.withheld, "Set-Cookie"):
 		// The body that goes with a new cookie is often personal too: think of a CSRF token.
 		return false
-	case len(request["Cookie"]) > 0:
-		// Guessing that a signed-in user's page is everybody's would leak it.
-		return explicit
+	case personal(request) && !d.public:
+		// Guessing that a signed-in user's page is everybody's would leak it. And an origin that
+		// gives one no time at all means that it is not to be cached.
+		return explicit && lifetime > 0
 	}
 	return explicit || cacheableByDefault(status)
+}
+
+// personal reports whether a request may come from a signed-in user.
+func personal(request http.Header) bool {
+	return len(request["Authorization"]) > 0 || len(request["Cookie"]) > 0
 }
 
 func setsCookie(h http.Header) bool {
@@ -54,7 +60,7 @@ func newResponse(request http.Header, status int, h http.Header, sent, received 
 	r := &response{status: status, header: h, freshness: newFreshness(status, h, &d, sent, received)}
 	vary, selectable := parseVary(h["Vary"])
 	r.vary = vary
-	ok := selectable && shareable(request, status, h, &d) && r.answers(request) &&
+	ok := selectable && shareable(request, status, h, &d, r.lifetime) && r.answers(request) &&
 		(r.hasValidator() || r.remaining(received)+max(r.staleWhileRevalidate, r.staleIfError) > 0)
 
 	for name := range members(h["Connection"]) {
