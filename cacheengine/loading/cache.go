@@ -144,7 +144,7 @@ func (c *Cache[K, V]) await(ctx context.Context, t trip[K, V], asked flight.View
 			return nil, err
 		case r.err != nil && !c.background.Closed():
 			return nil, r.err
-		case r.data != nil && (r.current || f.BeganAfter(asked)):
+		case r.data != nil && (r.current || f.BeganAfter(asked)) && !r.endedBy(asked.Now):
 			return bytes.Clone(r.data), nil
 		}
 	}

@@ -323,3 +323,19 @@ func TestCloseReleasesCallers(t *testing.T) {
 		}
 	})
 }
+
+func TestACallerThatAsksAfterADeadlineDoesNotGetItsValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var loads atomic.Int64
+		cache := newCache(t, newEngine(t, 4<<20), config{TTL: time.Hour, Load: func(context.Context, string) (item, error) {
+			loaded := item{Value: int(loads.Add(1)), Deadline: time.Now().Add(time.Second)}
+			time.Sleep(3 * time.Second)
+			return loaded, nil
+		}})
+		go cache.Get(t.Context(), "k") //nolint:errcheck // it only starts the first load
+		time.Sleep(2 * time.Second)
+		if got, err := cache.Get(t.Context(), "k"); got != 2 || err != nil {
+			t.Errorf("got load %d and %v, want the second load", got, err)
+		}
+	})
+}

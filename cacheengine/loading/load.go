@@ -38,6 +38,13 @@ type result struct {
 	data    []byte
 	current bool // nothing invalidated it on its way
 	err     error
+
+	deadline time.Time // the value's, if it was still to come when the load began
+}
+
+// endedBy reports whether the value's deadline came before a caller asked for it.
+func (r *result) endedBy(asked time.Time) bool {
+	return !r.deadline.IsZero() && !asked.Before(r.deadline)
 }
 
 // trip is one load.
@@ -95,6 +102,7 @@ func (t trip[K, V]) run(ctx context.Context, f *flight.Flight[result]) result {
 	// The callers are released even by a loader that ignores its context, or ends its goroutine.
 	watchdog := time.AfterFunc(t.config.Timeout, func() { t.store.Finish(f, result{err: errNoReturn}) })
 	t.counters.loads.Add(1)
+	began := t.store.Now()
 	var a answer
 	err := shielded(func() (err error) {
 		a, err = t.ask(ctx)
@@ -105,7 +113,11 @@ func (t trip[K, V]) run(ctx context.Context, f *flight.Flight[result]) result {
 		t.counters.loadErrors.Add(1)
 		return result{err: err}
 	}
-	return result{data: a.data, current: t.commit(t.key, f, &a)}
+	r := result{data: a.data, current: t.commit(t.key, f, &a)}
+	if a.deadline.After(began) {
+		r.deadline = a.deadline
+	}
+	return r
 }
 
 // ask prefers a queued write to the origin, which has yet to hear of it.
