@@ -24,25 +24,13 @@ func (c *session) setFields(r *resp.Request) (added int, ok bool) {
 	if !c.paired(r, 2) {
 		return 0, false
 	}
-	const chunk = len(c.server.list)
-	for first := 2; first < r.Len(); first += chunk {
-		n, ok := c.setPairsOf(r.Arg(1), c.gather(r, first, chunk))
-		if !ok {
-			return 0, false
-		}
-		added += n
-	}
-	return added, true
-}
-
-func (c *session) setPairsOf(key []byte, pairs [][]byte) (added int, ok bool) {
-	added, err := c.tx.HashSet(c.db, key, pairs)
-	return added, c.stored(key, err)
+	added, err := c.tx.HashSetFrom(c.db, r.Arg(1), r.Len()-2, func(i int) []byte { return r.Arg(2 + i) })
+	return added, c.stored(r.Arg(1), err)
 }
 
 func (c *session) setField(key, field, value []byte) (ok bool) {
-	_, ok = c.setPairsOf(key, append(c.server.list[:0], field, value))
-	return ok
+	_, err := c.tx.HashSet(c.db, key, append(c.server.list[:0], field, value))
+	return c.stored(key, err)
 }
 
 // field returns a field of a hash that may itself be missing.
@@ -190,7 +178,7 @@ func (c *session) hrandField(r *resp.Request) {
 	}
 	switch picks = max(picks, 0); {
 	case picks > ClientMemory:
-		c.refuseReply()
+		c.refuseReply(r)
 		return
 	case r.Len() == 2 && size == 0:
 		c.w.Null()

@@ -7,7 +7,15 @@ import (
 	"headroom/cacheengine/internal/resp"
 )
 
-func (c *session) del(r *resp.Request) { c.w.Int(c.removeKeys(c.cmd, r)) }
+func (c *session) del(r *resp.Request) {
+	var removed int64
+	for i := 1; i < r.Len(); i++ {
+		if c.remove(r.Arg(i)) {
+			removed++
+		}
+	}
+	c.w.Int(removed)
+}
 
 // countKeys returns EXISTS, or TOUCH, which also marks the keys as used.
 func countKeys(touch bool) func(*session, *resp.Request) {

@@ -16,6 +16,7 @@ func (c *session) awaitRest(in []byte) int {
 		c.stop = true
 		return 0
 	}
+	c.abandonTransaction()
 	c.parser, c.skipped = resp.Parser{}, nil
 	used := c.skipper.Start(in)
 	if used == 0 {
@@ -48,11 +49,32 @@ func (c *session) sawArgument(index int, arg []byte) {
 	if index == 0 {
 		c.skipped = c.server.commands.find(arg)
 	} else if cmd := c.skipped; cmd != nil && c.authenticated && cmd.flags&supersedes != 0 && cmd.keys.has(index) {
-		c.remove(arg)
+		c.supersede(arg)
 	}
 }
 
-func (c *session) refuseReply() {
+// supersede deletes a key that a refused request would have written.
+func (c *session) supersede(key []byte) {
+	db := c.db
+	if c.multi.abandoned {
+		db = c.multi.db
+	}
+	if c.tx.Delete(db, key) {
+		c.changed(db, key)
+	}
+}
+
+func (c *session) supersedeKeys(cmd *command, r *resp.Request) {
+	for i := 1; i < r.Len() && cmd.flags&supersedes != 0; i++ {
+		if cmd.keys.has(i) {
+			c.supersede(r.Arg(i))
+		}
+	}
+}
+
+// refuseReply answers a request that was run as far as its reply.
+func (c *session) refuseReply(r *resp.Request) {
+	c.supersedeKeys(c.cmd, r)
 	c.server.tooLarge++
 	c.w.Error(noRoom("reply"))
 }

@@ -210,7 +210,7 @@ func (c *session) serveOne(r *resp.Request) {
 		if mark > 0 { // sending the earlier replies may be enough
 			c.stop, c.retry = true, true
 		} else if !c.await(need) {
-			c.refuseReply()
+			c.refuseReply(r)
 		}
 	}
 	if c.ownPush.Len() > 0 {

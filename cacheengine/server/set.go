@@ -146,6 +146,9 @@ func (c *session) examine(key []byte, o *setOptions) (deadline int64, proceed bo
 	case ifEqual:
 		proceed = found && c.holds(e, o.comparand)
 	}
+	if !proceed && !found {
+		c.remove(key) // a stale value or a lease, which this write has outdated
+	}
 	if !proceed && !o.get {
 		c.w.Null()
 	}
@@ -196,19 +199,9 @@ func (c *session) setPairs(r *resp.Request) (ok bool) {
 	for i := 1; i < r.Len(); i += 2 {
 		key := r.Arg(i)
 		if !c.stored(key, c.tx.Set(c.db, key, r.Arg(i+1), noDeadline)) {
-			c.removeKeys(c.cmd, r)
+			c.supersedeKeys(c.cmd, r)
 			return false
 		}
 	}
 	return true
-}
-
-// removeKeys deletes the keys that a request names, and counts those that existed.
-func (c *session) removeKeys(cmd *command, r *resp.Request) (removed int64) {
-	for i := 1; i < r.Len(); i++ {
-		if cmd.keys.has(i) && c.remove(r.Arg(i)) {
-			removed++
-		}
-	}
-	return removed
 }

@@ -67,7 +67,8 @@ func (c *session) getDel(r *resp.Request) {
 
 func (c *session) delIfEq(r *resp.Request) {
 	if e, found, ok := c.inspect(r.Arg(1), keyspace.String); ok {
-		c.w.Bool(found && c.holds(e, r.Arg(2)) && c.remove(r.Arg(1)))
+		// A key that is not found may still have a stale value or a lease.
+		c.w.Bool((!found || c.holds(e, r.Arg(2))) && c.remove(r.Arg(1)))
 	}
 }
 

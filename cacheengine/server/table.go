@@ -93,7 +93,7 @@ func commands() []command {
 
 		{"get", 2, fetches, oneKey, (*session).get},
 		{"mget", -2, fetches, allKeys, (*session).mget},
-		{"getdel", 2, writes | returnsValue, oneKey, (*session).getDel},
+		{"getdel", 2, stores | returnsValue, oneKey, (*session).getDel},
 		{"getex", -2, writes | returnsValue, oneKey, (*session).getEx},
 		{"getset", 3, stores | returnsValue, oneKey, (*session).getSet},
 		{"getrange", 4, reads, oneKey, (*session).getRange},

@@ -14,6 +14,8 @@ const smallReply = 512
 type transaction struct {
 	open      bool
 	spoiled   bool // a request was refused, so EXEC will be
+	abandoned bool // for its size
+	db        int  // that an abandoned one would have selected by now
 	count     int
 	queue     eventloop.Buffer // the requests, as they arrived
 	watches   []watch
@@ -30,37 +32,43 @@ func (c *session) enqueue(cmd *command, r *resp.Request) {
 	switch {
 	case cmd.flags&notInMulti != 0:
 		c.reject(cmd, "ERR Command '"+cmd.name+"' not allowed inside a transaction")
+	case t.abandoned:
+		c.forget(cmd, r)
+		c.w.Status("QUEUED")
 	case t.spoiled || c.conn.Append(&t.queue, r.Raw()):
 		t.count++
 		c.w.Status("QUEUED")
 	case !c.await(len(r.Raw())):
-		c.refuseTransaction(cmd, r)
+		c.abandonTransaction()
+		c.forget(cmd, r)
+		c.server.tooLarge++
+		c.reject(cmd, noRoom("transaction"))
 	}
 }
 
-// refuseTransaction gives up a transaction that has outgrown its memory. What
+// abandonTransaction gives up a transaction that has outgrown its memory. What
 // it would have overwritten is deleted, as for any write that is too large.
-func (c *session) refuseTransaction(cmd *command, r *resp.Request) {
-	db := c.db
-	forget := func(cmd *command, r *resp.Request) {
-		if cmd.flags&supersedes != 0 {
-			c.removeKeys(cmd, r)
-		}
-		if cmd.name != "select" {
-			return
-		}
-		if n, ok := resp.Int(r.Arg(1)); ok && isDatabase(n) {
-			c.db = int(n)
-		}
+func (c *session) abandonTransaction() {
+	t := &c.multi
+	if !t.open || t.abandoned {
+		return
 	}
+	t.abandoned, t.db = true, c.db
 	for cmd, r := range c.queued() {
-		forget(cmd, r)
+		c.forget(cmd, r)
 	}
-	forget(cmd, r)
-	c.db = db
-	c.conn.Release(&c.multi.queue)
-	c.server.tooLarge++
-	c.reject(cmd, noRoom("transaction"))
+	c.conn.Release(&t.queue)
+}
+
+// forget takes the place of running a request of an abandoned transaction.
+func (c *session) forget(cmd *command, r *resp.Request) {
+	c.supersedeKeys(cmd, r)
+	if cmd.name != "select" {
+		return
+	}
+	if n, ok := resp.Int(r.Arg(1)); ok && isDatabase(n) {
+		c.multi.db = int(n)
+	}
 }
 
 // queued yields the transaction's requests, which were checked as they came.
@@ -136,7 +144,7 @@ func (c *session) runQueue() {
 		mark := c.w.Len()
 		if c.run(cmd, r); c.w.Missing() > 0 {
 			c.w.Rewind(mark)
-			c.refuseReply()
+			c.refuseReply(r)
 		}
 	}
 	if lost {

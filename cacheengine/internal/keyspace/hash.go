@@ -95,6 +95,12 @@ func (tx *Tx) readFields(e store.Entry, h hash, part uint32) fields {
 // fields are new. A hash that has outgrown its share is evicted first, so the
 // write still succeeds. If the pairs alone are too large, the hash is deleted.
 func (tx *Tx) HashSet(db int, key []byte, pairs [][]byte) (added int, err error) {
+	return tx.HashSetFrom(db, key, len(pairs), func(i int) []byte { return pairs[i] })
+}
+
+// HashSetFrom is HashSet for n fields and values that are not in a list. One write
+// must be one call, since the hash may be evicted between two.
+func (tx *Tx) HashSetFrom(db int, key []byte, n int, item func(i int) []byte) (added int, err error) {
 	if err := tx.checkKey(key); err != nil {
 		return 0, err
 	}
@@ -103,7 +109,8 @@ func (tx *Tx) HashSet(db int, key []byte, pairs [][]byte) (added int, err error)
 		return 0, ErrWrongKind
 	}
 	incoming := 0
-	for i, s := range pairs {
+	for i := range n {
+		s := item(i)
 		if incoming += len(s); i%2 == 0 && len(s) > store.MaxKeySize {
 			return 0, tx.checkKey(s)
 		}
@@ -119,8 +126,8 @@ func (tx *Tx) HashSet(db int, key []byte, pairs [][]byte) (added int, err error)
 		found = false
 	}
 	w.open(e.stored, found)
-	for ; len(pairs) >= 2 && !w.failed; pairs = pairs[2:] {
-		if w.set(pairs[0], pairs[1]) {
+	for i := 0; i+1 < n && !w.failed; i += 2 {
+		if w.set(item(i), item(i+1)) {
 			added++
 		}
 	}
