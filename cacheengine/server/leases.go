@@ -82,7 +82,7 @@ func (c *session) leaseSet(r *resp.Request) {
 	}
 	tags := make([]lease.Tag, 0, 16)
 	for i := next + 1; i < r.Len(); i++ {
-		tags = append(tags, lease.TagOf(string(r.Arg(i))))
+		tags = append(tags, lease.TagOfBytes(r.Arg(i)))
 	}
 
 	key, leases := r.Arg(1), lease.For(c.tx)
@@ -97,7 +97,7 @@ func (c *session) leaseSet(r *resp.Request) {
 func (c *session) tagDel(r *resp.Request) {
 	var known int64
 	for i := 1; i < r.Len(); i++ {
-		if lease.For(c.tx).Invalidate(c.tx, lease.TagOf(string(r.Arg(i)))) {
+		if lease.For(c.tx).Invalidate(c.tx, lease.TagOfBytes(r.Arg(i))) {
 			known++
 		}
 	}

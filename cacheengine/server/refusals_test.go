@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -82,5 +83,23 @@ func TestAnUpdateIfPresentEndsALeaseAndAStaleValue(t *testing.T) {
 		c.check(update[0], update[1])
 		c.check("LEASE.SET k "+token+" old 60000", ":0")
 		c.check("LEASE.GET k 5000", "[lease ...")
+	}
+}
+
+// The heap is outside both the cache's limit and the clients'.
+func TestALongTagOrCursorIsNotCopiedToTheHeap(t *testing.T) {
+	c := start(t, Config{}).dial()
+	long := strings.Repeat("9", 3<<20)
+	for command, want := range map[string]string{"TAG.DEL": ":0", "SCAN": "-ERR invalid cursor"} {
+		request := []byte(encode(command, long))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := c.Write(request)
+		must(t, err)
+		c.expect(want, command)
+		runtime.ReadMemStats(&after)
+		if took := after.TotalAlloc - before.TotalAlloc; took >= uint64(len(long)) {
+			t.Errorf("%s allocated %d bytes", command, took)
+		}
 	}
 }

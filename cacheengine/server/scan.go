@@ -27,8 +27,8 @@ func (o *scanOptions) matches(name []byte) bool {
 }
 
 func (c *session) scanCursor(arg []byte) (cursor uint64, ok bool) {
-	cursor, err := strconv.ParseUint(string(arg), 10, 64)
-	return cursor, err == nil || c.fail("ERR invalid cursor")
+	cursor, err := strconv.ParseUint(quoted(arg), 10, 64)
+	return cursor, err == nil && len(arg) <= maxQuoted || c.fail("ERR invalid cursor")
 }
 
 // scanOptions reads what follows the cursor, from argument first on.

@@ -31,6 +31,12 @@ func TagOf(name string) (tag Tag) {
 	return tag
 }
 
+// TagOfBytes is TagOf for a name that is not to be copied.
+func TagOfBytes(name []byte) (tag Tag) {
+	binary.LittleEndian.PutUint64(tag[:], maphash.Bytes(tagSeed, name))
+	return tag
+}
+
 // recent remembers invalidations for the loads in flight, whose tags are unknown until they end.
 // Each tag has two slots, which other tags share. An invalidation stamps both, so the earlier of
 // the two is never before the tag's last invalidation, and is rarely after it.
