@@ -13,7 +13,7 @@ import (
 // due, so a pause is charged to every request that it held up.
 const gap = 200 * time.Microsecond
 
-const steadyFor = 4 * time.Second
+const steadyFor, shrinkPatience = 4 * time.Second, 20 * time.Second
 
 func latency() {
 	compare("Latency in ms at 5,000 requests a second, half of them writes of new keys (p50 / p99.9 / longest):", products)
@@ -56,11 +56,15 @@ func after(d time.Duration) func() bool {
 func shrink(s *server) string {
 	c := s.dial()
 	defer c.Close()
-	before, start := s.Resident(), time.Now()
+	before, asked := s.Resident(), time.Now()
+	start := asked
 	s.shrink(s)
 	for used := s.limit; used > s.shrunkLimit()*21/20; time.Sleep(10 * time.Millisecond) {
 		if used = c.usedMemory(); c.stat("maxmemory:", "") == s.limit {
 			start = time.Now()
+		}
+		if time.Since(asked) > shrinkPatience {
+			return "not done in " + shrinkPatience.String()
 		}
 	}
 	return fmt.Sprintf("%.2f; %.0f", time.Since(start).Seconds(), (before-s.Resident())/measure.MiB)

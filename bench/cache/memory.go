@@ -29,18 +29,22 @@ func overhead() {
 func churn() {
 	const limit = 32 * measure.MiB
 	compare("Resident growth ÷ a 32 MiB limit, as value sizes shift and a few old keys stay hot:", products)
-	rows(limit, []string{"peak", "2 s after FLUSHALL", "writes refused"}, func(s *server) []string {
+	rows(limit, []string{"peak", "peak, private", "2 s after FLUSHALL", "the same, private", "writes refused"}, func(s *server) []string {
 		c := s.dial()
 		defer c.Close()
 		settle()
-		before := s.Resident()
-		peak := s.Peak(func() {
+		before, beforePrivate := s.Resident(), s.Private()
+		peak, peakPrivate := s.Peak(func() {
 			measure.Churn(limit,
 				func(key, size int) { c.set(key, size); c.sendIfFull() },
 				func(key int) { c.get(key); c.sendIfFull() })
 		})
 		c.flushAll()
 		time.Sleep(2 * time.Second)
-		return []string{fmt.Sprintf("%.2f", (peak-before)/limit), fmt.Sprintf("%.2f", (s.Resident()-before)/limit), fmt.Sprint(c.refused)}
+		share := func(growth float64) string { return fmt.Sprintf("%.2f", growth/limit) }
+		return []string{
+			share(peak - before), share(peakPrivate - beforePrivate),
+			share(s.Resident() - before), share(s.Private() - beforePrivate), fmt.Sprint(c.refused),
+		}
 	})
 }

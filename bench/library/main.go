@@ -150,7 +150,7 @@ func churn(open func(int) cache) float64 {
 	runtime.KeepAlive(last)
 	before := self.Resident()
 	c, buffer := open(limit), make([]byte, len(filler))
-	peak := self.Peak(func() {
+	peak, _ := self.Peak(func() {
 		measure.Churn(limit, func(k, size int) { c.set(key(k), filler[:size]) }, func(k int) { c.get(key(k), buffer) })
 	})
 	return (peak - before) / limit

@@ -6,6 +6,7 @@ import (
 	"log"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -48,25 +49,27 @@ func (p Process) CPU() time.Duration {
 	return time.Duration(t.Nano())
 }
 
-// Peak returns the highest resident size seen while work ran.
-func (p Process) Peak(work func()) float64 {
-	done, result := make(chan struct{}), make(chan float64, 1)
-	go func() {
-		for peak := 0.0; ; {
+// Peak returns the highest resident and private sizes seen while work ran.
+func (p Process) Peak(work func()) (resident, private float64) {
+	done := make(chan struct{})
+	var sampler sync.WaitGroup
+	sampler.Go(func() {
+		for last := false; !last; {
 			select {
 			case <-time.After(2 * time.Millisecond):
-				peak = max(peak, p.Resident())
 			case <-done:
-				result <- peak
-				return
+				last = true
 			}
+			status := p.status()
+			resident, private = max(resident, float64(status.VmRSS)), max(private, float64(status.RssAnon))
 		}
-	}()
+	})
 	func() {
+		defer sampler.Wait()
 		defer close(done)
 		work()
 	}()
-	return max(<-result, p.Resident())
+	return resident, private
 }
 
 // Median returns the middle value.
