@@ -31,7 +31,7 @@ func main() {
 	traces := trace.ReadAll(*dir)
 	if len(traces) > 0 {
 		measure.Table("Miss ratios, measured / predicted from a 4 MiB cache:",
-			"trace", "policy", "keys that fit", "half", "twice", "worst error", "flat out")
+			"trace", "policy", "keys that fit", "half", "twice", "worst error at 10,000 reads a second", "at 1,000,000")
 	}
 	for _, t := range traces {
 		keys := names(t.Distinct)
@@ -70,33 +70,31 @@ func (r replay) through(c *cacheengine.Cache, each func()) {
 	}
 }
 
-// run plays 10,000 reads a second on the cache's clock if paced, and otherwise
-// as fast as they go, at which the estimator rests most of the time.
-func (r replay) run(limit int64, paced bool) (missRatio float64, e cacheengine.Estimate) {
-	config, now := cacheengine.Config{MaxMemory: limit, Policy: r.policy}, newClock()
-	if paced {
-		config.Now = now.read
-	}
-	c := measure.Must(cacheengine.New(config))
+// The gaps between reads, on the cache's clock. At the second, the estimator rests most of the time.
+const busy, saturated = 100 * time.Microsecond, time.Microsecond
+
+func (r replay) run(limit int64, gap time.Duration) (missRatio float64, e cacheengine.Estimate) {
+	now := newClock()
+	c := measure.Must(cacheengine.New(cacheengine.Config{MaxMemory: limit, Policy: r.policy, Now: now.read}))
 	defer c.Close()
 	c.StartEstimator()
-	r.through(c, func() { now.elapsed.Add(int64(100 * time.Microsecond)) })
+	r.through(c, func() { now.elapsed.Add(int64(gap)) })
 	e, _ = c.Estimate()
 	return float64(c.Stats().Misses) / float64(len(r.reads)), e
 }
 
 func (r replay) compare(name string, percent, runs int) {
-	half, _ := r.run(memory/2, true)
-	twice, _ := r.run(memory*2, true)
+	half, _ := r.run(memory/2, saturated)
+	twice, _ := r.run(memory*2, saturated)
 	var last cacheengine.Estimate
-	worst := func(paced bool) (worst float64) {
+	worst := func(gap time.Duration) (worst float64) {
 		for range runs {
-			_, last = r.run(memory, paced)
+			_, last = r.run(memory, gap)
 			worst = max(worst, math.Abs(last.MissRatio(memory/2)-half), math.Abs(last.MissRatio(memory*2)-twice))
 		}
 		return worst
 	}
-	flatOut, paced := worst(false), worst(true)
+	flatOut, paced := worst(saturated), worst(busy)
 	measure.Row(name, r.policy.String(), fmt.Sprint(percent, "%"),
 		fmt.Sprintf("%.3f / %.3f", half, last.MissRatio(memory/2)), fmt.Sprintf("%.3f / %.3f", twice, last.MissRatio(memory*2)),
 		fmt.Sprintf("%.3f", paced), fmt.Sprintf("%.3f", flatOut))
@@ -104,7 +102,7 @@ func (r replay) compare(name string, percent, runs int) {
 
 // compareCost alternates between two caches, so that both meet the same noise.
 func compareCost() {
-	const rounds, reads = 40, 1 << 20
+	const rounds, reads = 21, 1 << 20
 	measure.Table("Cost to the Go API, flat out:", "keys", "ns a read, off", "on", "cost", "heap")
 	for _, distinct := range []int{1000, 20_000, 200_000} {
 		r := replay{keys: names(distinct), meanSize: 100}

@@ -1,3 +1,7 @@
+// These are long runs on one goroutine, in which the race detector could find nothing.
+
+//go:build !race
+
 package forecast
 
 import (

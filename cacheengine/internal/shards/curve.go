@@ -27,7 +27,7 @@ func sizeAt(step int) float64 {
 type Curve struct {
 	// Reads and Misses are the real cache's, sampled or not.
 	Reads, Misses float64
-	// examined is the part of Reads that fell outside the sampler's rests.
+	// examined is Reads as the sampler reckons them, from those outside its rests.
 	examined float64
 	// Sampled is how many reads the rest is drawn from.
 	Sampled float64

@@ -16,11 +16,11 @@ const (
 	// Every review of operations, the sampler looks at the clock.
 	review = 1024
 	// It examines so many operations a second, and saves up for four seconds'
-	// worth. When they are spent it rests until it can afford a long run again,
+	// worth. When they are spent it rests until it can afford a run of thousands,
 	// since reuse shows only within a run.
 	perSecond   = 1 << 16
 	mostCredit  = 4 * perSecond
-	leastCredit = perSecond / 2
+	leastCredit = perSecond / 16
 	// Evidence is halved each hour, once there is plenty.
 	ageEvery      = 60 * 60 * 1000
 	plentyOfReads = 100_000
@@ -54,6 +54,9 @@ type Sampler struct {
 	origin         int64
 	credit, unseen int64
 	reviewed, aged int64
+	// After a rest, each of the next run of operations stands for stretch of them.
+	rested, run int64
+	stretch     float64
 	// due is the earliest deadline in the stack, or zero.
 	due tick
 }
@@ -62,7 +65,7 @@ type Sampler struct {
 // far. now gives milliseconds, and never goes back.
 func New(most int64, hits, misses uint64, now func() int64) *Sampler {
 	start := now()
-	s := &Sampler{hits: hits, misses: misses, now: now, origin: start, reviewed: start, aged: start, credit: mostCredit}
+	s := &Sampler{hits: hits, misses: misses, now: now, origin: start, reviewed: start, aged: start, credit: mostCredit, stretch: 1}
 	s.curve.Reach = reachFactor * float64(most)
 	s.setThreshold(math.MaxUint64)
 	return s
@@ -88,7 +91,13 @@ func (s *Sampler) Rest() int64 {
 	}
 	credit := min(s.credit+(now-s.reviewed)*perSecond/1000, mostCredit)
 	if credit < needed {
+		s.rested += 4 * review
 		return 4 * review
+	}
+	if s.run -= review; s.rested > 0 {
+		s.stretch, s.run, s.rested = 1+float64(s.rested)/float64(credit), credit, 0
+	} else if s.run < -review {
+		s.stretch = 1
 	}
 	s.credit, s.reviewed, s.unseen = credit-review, now, review-1
 	s.tidy(now)
@@ -132,7 +141,7 @@ func (s *Sampler) noteDeadline(deadline tick) {
 
 // Count is given the cache's running totals at every read that is not left out.
 func (s *Sampler) Count(hits, misses uint64) {
-	s.curve.examined++
+	s.curve.examined += s.stretch
 	s.CatchUp(hits, misses)
 }
 
@@ -150,7 +159,7 @@ func (s *Sampler) Follows(hash uint64) bool { return hash <= s.threshold }
 
 // Read takes a read from a cache that has room for so many bytes, and holds so many.
 func (s *Sampler) Read(u Use, room, held int64) {
-	c := &s.curve
+	c, reads := &s.curve, s.weight*s.stretch
 	c.Sampled++
 	e, depth := s.take(u.Hash)
 	if u.Size == 0 && e.deadline != 0 && e.deadline <= s.tickAt(s.now()) {
@@ -159,15 +168,15 @@ func (s *Sampler) Read(u Use, room, held int64) {
 	needed := float64(depth)*s.weight - float64(e.size)*(s.weight-1)
 	switch {
 	case e.size == 0 && u.Size == 0:
-		c.cold += s.weight
-		c.modelled += s.weight
+		c.cold += reads
+		c.modelled += reads
 		return
 	case e.size == 0: // it was stored during a rest, and could be anywhere in the cache
 		needed = float64(min(held, room)) * float64(uint16(u.Hash)) / math.MaxUint16
 	case needed > float64(room):
-		c.modelled += s.weight
+		c.modelled += reads
 	}
-	c.depths[int(position(needed))] += s.weight
+	c.depths[int(position(needed))] += reads
 	if u.Size > 0 {
 		e = s.entry(u)
 	}
