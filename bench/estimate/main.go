@@ -5,6 +5,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -100,44 +101,43 @@ func (r replay) compare(name string, percent, runs int) {
 		fmt.Sprintf("%.3f", paced), fmt.Sprintf("%.3f", flatOut))
 }
 
-// compareCost alternates between two caches, so that both meet the same noise.
+// compareCost has two caches take turns of a few milliseconds, so that both meet
+// the same noise. Each one's clock runs only during its own turns.
 func compareCost() {
-	const rounds, reads = 21, 1 << 20
+	const turn = 1 << 14
 	measure.Table("Cost to the Go API, flat out:", "keys", "ns a read, off", "on", "cost", "heap")
 	for _, distinct := range []int{1000, 20_000, 200_000} {
-		r := replay{keys: names(distinct), meanSize: 100}
-		for range reads {
-			r.reads = append(r.reads, rand.IntN(distinct))
+		r := replay{reads: make([]int, turn), keys: names(distinct), meanSize: 100}
+		clocks, before := [2]*clock{newClock(), newClock()}, liveHeap()
+		var caches [2]*cacheengine.Cache
+		for i, now := range clocks {
+			caches[i] = measure.Must(cacheengine.New(cacheengine.Config{MaxMemory: memory, Now: now.read}))
 		}
+		caches[1].StartEstimator()
 		var spent [2]time.Duration
-		var ratios []float64
-		var heap uint64
-		for round := range rounds {
-			var took [2]time.Duration
-			for _, on := range [...]int{round % 2, 1 - round%2} {
-				took[on], heap = r.time(on == 1, heap)
-				spent[on] += took[on]
+		turns := 0
+		for round := 0; spent[0] < 2*time.Second; round++ {
+			for i := range r.reads {
+				r.reads[i] = rand.IntN(distinct)
 			}
-			ratios = append(ratios, float64(took[1])/float64(took[0])-1)
+			for _, on := range [...]int{round % 2, 1 - round%2} {
+				began := time.Now()
+				r.through(caches[on], func() {})
+				took := time.Since(began)
+				clocks[on].elapsed.Add(int64(took))
+				spent[on] += took
+			}
+			if turns++; round == 32 { // by now the caches are full, and the estimator's savings are spent
+				spent, turns = [2]time.Duration{}, 0
+			}
 		}
-		each := func(d time.Duration) string { return fmt.Sprintf("%.1f", float64(d)/rounds/reads) }
-		measure.Row(fmt.Sprint(distinct), each(spent[0]), each(spent[1]), fmt.Sprintf("%.1f%%", 100*measure.Median(ratios)), fmt.Sprint(heap/1024, " KiB"))
+		each := func(d time.Duration) string { return fmt.Sprintf("%.1f", float64(d)/float64(turns)/turn) }
+		heap := liveHeap() - before
+		measure.Row(fmt.Sprint(len(r.keys)), each(spent[0]), each(spent[1]),
+			fmt.Sprintf("%.1f%%", 100*(float64(spent[1])/float64(spent[0])-1)), fmt.Sprint(heap/1024, " KiB"))
+		runtime.KeepAlive(r)
+		measure.Check(errors.Join(caches[0].Close(), caches[1].Close()))
 	}
-}
-
-// time measures a second pass through a new cache; the first fills it, and spends
-// the estimator's savings. It also raises heap to the cache's share of the Go heap.
-func (r replay) time(estimating bool, heap uint64) (time.Duration, uint64) {
-	c := measure.Must(cacheengine.New(cacheengine.Config{MaxMemory: memory}))
-	defer c.Close()
-	before := liveHeap()
-	if estimating {
-		c.StartEstimator()
-	}
-	r.through(c, func() {})
-	began := time.Now()
-	r.through(c, func() {})
-	return time.Since(began), max(before+heap, liveHeap()) - before
 }
 
 func liveHeap() uint64 {
