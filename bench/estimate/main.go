@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"headroom/bench/internal/measure"
@@ -105,14 +106,17 @@ func (r replay) compare(name string, percent, runs int) {
 // the same noise. Each one's clock runs only during its own turns.
 func compareCost() {
 	const turn = 1 << 14
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	measure.Table("Cost to the Go API, flat out:", "keys", "ns a read, off", "on", "cost", "heap")
 	for _, distinct := range []int{1000, 20_000, 200_000} {
 		r := replay{reads: make([]int, turn), keys: names(distinct), meanSize: 100}
-		clocks, before := [2]*clock{newClock(), newClock()}, liveHeap()
+		clocks := [2]*clock{newClock(), newClock()}
 		var caches [2]*cacheengine.Cache
 		for i, now := range clocks {
 			caches[i] = measure.Must(cacheengine.New(cacheengine.Config{MaxMemory: memory, Now: now.read}))
 		}
+		before := liveHeap()
 		caches[1].StartEstimator()
 		var spent [2]time.Duration
 		turns := 0
@@ -121,9 +125,9 @@ func compareCost() {
 				r.reads[i] = rand.IntN(distinct)
 			}
 			for _, on := range [...]int{round % 2, 1 - round%2} {
-				began := time.Now()
+				began := threadTime()
 				r.through(caches[on], func() {})
-				took := time.Since(began)
+				took := threadTime() - began
 				clocks[on].elapsed.Add(int64(took))
 				spent[on] += took
 			}
@@ -138,6 +142,13 @@ func compareCost() {
 		runtime.KeepAlive(r)
 		measure.Check(errors.Join(caches[0].Close(), caches[1].Close()))
 	}
+}
+
+// threadTime is CPU time, which leaves out the waits of a shared machine.
+func threadTime() time.Duration {
+	var usage syscall.Rusage
+	measure.Check(syscall.Getrusage(syscall.RUSAGE_THREAD, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func liveHeap() uint64 {
