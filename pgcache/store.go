@@ -160,7 +160,7 @@ func (st Store) write(name string, data []byte) error {
 	if err := os.MkdirAll(st.Dir, 0o750); err != nil {
 		return err
 	}
-	dir, err := os.Open(st.Dir)
+	dir, err := atomicfile.OpenToAdopt(st.Dir, os.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}

@@ -87,3 +87,14 @@ func TestGenerationsAreKeptForEachCluster(t *testing.T) {
 		t.Errorf("%+v, %v", got, err)
 	}
 }
+
+func TestALinkInPlaceOfTheStoreIsNotFollowed(t *testing.T) {
+	store, elsewhere := Store{filepath.Join(t.TempDir(), "postgres")}, t.TempDir()
+	if err := os.Symlink(elsewhere, store.Dir); err != nil {
+		t.Fatal(err)
+	}
+	_, err := store.Save(poolOf(1, 1000, 1, 1), false)
+	if files, _ := os.ReadDir(elsewhere); err == nil || len(files) > 0 {
+		t.Errorf("wrote %v through the link: %v", files, err)
+	}
+}

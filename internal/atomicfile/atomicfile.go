@@ -5,6 +5,7 @@ package atomicfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -50,6 +51,16 @@ func WriteFunc(path string, perm fs.FileMode, fill func(io.Writer) error) error 
 		return err
 	}
 	return dir.Sync()
+}
+
+// OpenToAdopt is os.OpenFile, but refuses a symbolic link. Whoever owns the
+// directory could plant one, and root would hand them what it points to.
+func OpenToAdopt(path string, flag int, perm fs.FileMode) (*os.File, error) {
+	file, err := os.OpenFile(path, flag|syscall.O_NOFOLLOW, perm)
+	if errors.Is(err, syscall.ELOOP) {
+		err = fmt.Errorf("%s is a symbolic link, which is not followed; remove it", path)
+	}
+	return file, err
 }
 
 // Adopt gives an open file or directory to the owner of the directory that

@@ -324,3 +324,15 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestALinkInPlaceOfTheFileIsNotFollowed(t *testing.T) {
+	path, elsewhere := Path(t.TempDir()), Path(t.TempDir())
+	must(t, os.WriteFile(elsewhere, []byte("precious"), 0o600))
+	must(t, os.Symlink(elsewhere, path))
+	w, _ := NewWriter(path)
+	w.AddPoint(point(0, 1))
+	err := w.Close()
+	if text, _ := os.ReadFile(elsewhere); err == nil || string(text) != "precious" {
+		t.Errorf("the link's target has %d bytes: %v", len(text), err)
+	}
+}

@@ -174,7 +174,7 @@ func (w *Writer) open() (err error) {
 		}
 		w.file.Close()
 	}
-	if w.file, err = os.OpenFile(w.path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	if w.file, err = atomicfile.OpenToAdopt(w.path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return err
 	}
 	if _, err := w.file.WriteAt([]byte(header), 0); err != nil {
