@@ -122,3 +122,19 @@ func TestUsageAgreesWithTheView(t *testing.T) {
 		t.Errorf("%d buffers are in use: %+v", used, got)
 	}
 }
+
+func TestTheAgentSeesAnotherRolesDump(t *testing.T) {
+	r := newRig(t)
+	r.Table("app", "t", 1, "")
+	if r.read().Dumping {
+		t.Fatal("no dump runs yet")
+	}
+	holder := r.Connect("postgres", "app")
+	must(t, holder.Exec(t.Context(), "BEGIN; LOCK t").Close())
+	dump := r.Command("pg_dump", "app")
+	must(t, dump.Start())
+	r.Await("the dump to be seen", func() bool { return r.read().Dumping })
+	must(t, holder.Close(t.Context()))
+	must(t, dump.Wait())
+	r.Await("its end to be seen", func() bool { return !r.read().Dumping })
+}

@@ -39,6 +39,9 @@ type Reading struct {
 	Version       string        `json:"version"`
 	Standby       bool          `json:"standby"`
 	DataDirectory string        `json:"data_directory"`
+	// Dumping says that a pg_dump is connected. It reads large tables through a
+	// small ring, but TOAST and small tables through the pool, which they turn over.
+	Dumping bool `json:"dumping,omitempty"`
 	// These only rise, until the statistics are reset or a database is dropped.
 	Allocations int64 `json:"allocations"`
 	Hits        int64 `json:"hits"`
@@ -61,11 +64,12 @@ func (s *session) read(ctx context.Context) (Reading, error) {
 	err := s.row(ctx, `SELECT system_identifier,
 			(date_part('epoch', started) * 1e6::float8)::int8, (date_part('epoch', now()) * 1e6::float8)::int8,
 			pg_size_bytes(current_setting('shared_buffers')), current_setting('block_size'),
-			pg_is_in_recovery(), data_directory, pg_stat_get_buf_alloc(), hits, accesses
+			pg_is_in_recovery(), data_directory, pg_stat_get_buf_alloc(), hits, accesses,
+			EXISTS (SELECT FROM pg_stat_get_activity(NULL) WHERE application_name = 'pg_dump')
 		FROM pg_control_system(), headroom.server(),
 			(SELECT sum(pg_stat_get_db_blocks_hit(oid)) AS hits, sum(pg_stat_get_db_blocks_fetched(oid)) AS accesses
 			 FROM pg_database) AS totals`,
-		&systemID, &started, &now, &r.Buffers, &r.BlockSize, &r.Standby, &r.DataDirectory, &r.Allocations, &r.Hits, &r.Reads)
+		&systemID, &started, &now, &r.Buffers, &r.BlockSize, &r.Standby, &r.DataDirectory, &r.Allocations, &r.Hits, &r.Reads, &r.Dumping)
 	if err != nil {
 		return Reading{}, err
 	}
@@ -123,7 +127,7 @@ func (s *session) usage(ctx context.Context) (Usage, error) {
 type Activity struct {
 	Window time.Duration `json:"window_ns"`
 	// Turnover is the buffers given to new blocks in a minute, over the pool's
-	// size. Bulk reads such as pg_dump recycle a small ring, and do not count.
+	// size. Scans of large tables recycle a small ring, and do not count.
 	Turnover    float64 `json:"turnover"`
 	Allocations int64   `json:"allocations"`
 	Hits        int64   `json:"hits"`

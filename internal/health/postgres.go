@@ -52,6 +52,8 @@ type PostgresJudge struct {
 	pressed, severe spell
 	// strained outlasts a gap in the host's signals, which cover only seconds.
 	strained Latch
+	// last is the state that the pool was last given.
+	last State
 }
 
 // spell is a Latch that knows for how long it has been set.
@@ -75,6 +77,7 @@ func (j *PostgresJudge) Step(rule PostgresRule, now time.Duration, s pgcache.Sta
 	pool := Check{Message: "needs a reading of the server"}
 	if server.State == OK {
 		pool = j.judgePool(rule, now, s, v.Rates)
+		j.last = pool.State
 	} else {
 		*j = PostgresJudge{}
 	}
@@ -138,7 +141,7 @@ func (rule PostgresRule) unjudged(s pgcache.State) string {
 
 // Load reports whether a pool is warm and in use, and whether it is also under pressure.
 func (rule PostgresRule) Load(s pgcache.State) (busy, pressed bool) {
-	if s.Activity != nil && s.Reading.Uptime >= rule.WarmUp {
+	if s.Activity != nil && s.Reading.Uptime >= rule.WarmUp && !s.Reading.Dumping {
 		_, busy = s.Activity.HitRatio()
 	}
 	return busy, busy && rule.unjudged(s) == "" && rule.pressed(s, 1)
@@ -155,7 +158,15 @@ func (rule PostgresRule) churning(s pgcache.State, scale float64) bool {
 
 func (j *PostgresJudge) judgePool(rule PostgresRule, now time.Duration, s pgcache.State, host *Rates) Check {
 	figure := fmt.Sprintf("%s, %s full", human.Bytes(s.Reading.Bytes()), human.Percent(s.Fill()))
-	if why := rule.unjudged(s); why != "" {
+	why := rule.unjudged(s)
+	// A dump turns the pool over too. It neither starts nor worsens a verdict, and ends none.
+	if why == "" && s.Reading.Dumping && j.last < Warning {
+		why = "not judged while pg_dump runs"
+	}
+	if s.Reading.Dumping && j.last < Unhealthy {
+		j.severe = spell{}
+	}
+	if why != "" {
 		*j = PostgresJudge{}
 		return Check{State: OK, Message: figure + "; " + why}
 	}

@@ -28,6 +28,7 @@ func TestSharedBuffersPressure(t *testing.T) {
 		want State
 	}{
 		"a dump, on a busy disk":      {with(busyPool(0.05, 0.5, hot), func(s *pgcache.State) { s.Activity.Reads = 1e6 }), stalled, OK},
+		"a dump of TOAST, on one":     {with(churn, func(s *pgcache.State) { s.Reading.Dumping = true }), stalled, OK},
 		"idle":                        {busyPool(0, 1, cold), stalled, OK},
 		"the tail of a fast workload": {busyPool(2, 0.01, hot), stalled, OK},
 		"just restarted":              {with(churn, func(s *pgcache.State) { s.Reading.Uptime = 9 * time.Minute }), stalled, OK},
@@ -56,6 +57,23 @@ func TestSharedBuffersPressure(t *testing.T) {
 		}
 		if calm, again := step(6*time.Minute, busyPool(0.1, 0.01, hot)), step(7*time.Minute, test.pool); calm.State != OK || again.State != OK {
 			t.Errorf("%s: relief did not restart the clock: %+v, %+v", name, calm, again)
+		}
+	}
+}
+
+func TestADumpNeitherEndsNorWorsensAVerdict(t *testing.T) {
+	churn := busyPool(8, 0.5, pgcache.Histogram{8000, 8000, 384})
+	for want, before := range map[State]*Rates{Warning: {}, Unhealthy: {IOSome: 0.3}} {
+		var judge PostgresJudge
+		for now := time.Duration(0); now < 30*time.Minute; now += 5 * time.Second {
+			v := Verdict{Rates: before}
+			if churn.Reading.Dumping = now > 10*time.Minute; churn.Reading.Dumping {
+				v.Rates = &Rates{IOSome: 0.3}
+			}
+			judge.Step(DefaultPostgresRule(), now, churn, 0, &v)
+			if got := v.Find(SharedBuffersCheck); churn.Reading.Dumping && got.State != want {
+				t.Fatalf("after %v: %+v, want %v", now, got, want)
+			}
 		}
 	}
 }
