@@ -66,7 +66,29 @@ func parseDSN(dsn, database string) (*pgconn.Config, error) {
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "headroom"
 	}
-	return config, nil
+	return config, dropClientKeywords(config.RuntimeParams)
+}
+
+// dropClientKeywords deals with the keywords of libpq that pgconn lacks. It would
+// send them as settings, and the server would refuse the connection.
+func dropClientKeywords(params map[string]string) error {
+	for _, tuning := range []string{
+		"keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "client_encoding",
+		"fallback_application_name", "load_balance_hosts", "sslcompression", "gsslib", "gssdelegation",
+	} {
+		delete(params, tuning)
+	}
+	if params["gssencmode"] != "require" {
+		delete(params, "gssencmode")
+	}
+	for _, demand := range []string{
+		"gssencmode", "hostaddr", "requirepeer", "requiressl", "sslcrl", "sslcrldir", "ssl_min_protocol_version", "ssl_max_protocol_version",
+	} {
+		if _, made := params[demand]; made {
+			return fmt.Errorf("connection string: %s is not supported; remove it", demand)
+		}
+	}
+	return nil
 }
 
 // withDatabase relies on the last of two settings winning, as it does in libpq.

@@ -51,3 +51,20 @@ func TestABadConnectionStringKeepsItsSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestKeywordsForLibpqAloneNeverReachTheServer(t *testing.T) {
+	config, err := parseDSN("host=db.invalid keepalives=1 keepalives_idle=30 gssencmode=disable client_encoding=auto", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, keyword := range []string{"keepalives", "keepalives_idle", "gssencmode", "client_encoding"} {
+		if _, sent := config.RuntimeParams[keyword]; sent {
+			t.Errorf("%s would be sent", keyword)
+		}
+	}
+	for keyword, value := range map[string]string{"gssencmode": "require", "requirepeer": "postgres", "sslcrl": "revoked"} {
+		if err := CheckDSN("host=db.invalid " + keyword + "=" + value); err == nil || !strings.Contains(err.Error(), keyword) {
+			t.Errorf("%s: %v", keyword, err)
+		}
+	}
+}

@@ -23,5 +23,5 @@ func Describe(err error) string {
 func refused(err error) bool {
 	_, unprepared := errors.AsType[*SetupError](err)
 	code := sqlState(err)
-	return unprepared || code == codeNoAuthorization || code == codeBadPassword || code == codeNoDatabase
+	return unprepared || code == codeNoAuthorization || code == codeBadPassword || code == codeNoDatabase || code == codeNoSetting
 }

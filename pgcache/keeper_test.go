@@ -138,3 +138,11 @@ func TestTheAgentSeesAnotherRolesDump(t *testing.T) {
 	must(t, dump.Wait())
 	r.Await("its end to be seen", func() bool { return !r.read().Dumping })
 }
+
+func TestAMisspeltKeywordIsNoOutage(t *testing.T) {
+	r := newRig(t)
+	state := Open(Config{DSN: r.DSN(DefaultRole) + " keepalives=1 sslmod=disable"}).Observe(t.Context(), 0)
+	if wantText(t, state.Error, `"sslmod"`); !state.Refused {
+		t.Errorf("a server that answered counts as unreachable: %s", state.Error)
+	}
+}

@@ -33,6 +33,7 @@ const (
 	codeNoSchema         = "3F000"
 	codeNoPrivilege      = "42501"
 	codeNoFunction       = "42883"
+	codeNoSetting        = "42704"
 	codeNoTable          = "42P01"
 	codeLocked           = "55P03"
 	codeNoFile           = "58P01"
