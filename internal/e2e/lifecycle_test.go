@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -111,7 +112,15 @@ func TestOnlyCompletedSamplesFeedTheWatchdog(t *testing.T) {
 func TestCommandsGiveUpOnAStoppedAgent(t *testing.T) {
 	s, _ := armed(t, "1h", "")
 	s.signal(syscall.SIGSTOP)
-	s.expect(1, "does not answer", "ping")
+	var commands sync.WaitGroup
+	for _, command := range []string{"ping", "advise", "pg status", "pg prewarm"} {
+		commands.Go(func() {
+			if out, status := s.run(strings.Fields(command)...); status != 1 || !strings.Contains(out, "does not answer") {
+				t.Errorf("%s: status %d: %s", command, status, out)
+			}
+		})
+	}
+	commands.Wait()
 }
 
 func TestARestartRemembersThatTheReceiverIsArmed(t *testing.T) {
