@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -53,12 +55,27 @@ func New(w io.Writer) *Printer {
 	return p
 }
 
-// JSON writes a value for scripts.
+// JSON writes a value for scripts. It may reach a terminal all the same, so the
+// control and direction characters that JSON allows are escaped too.
 func (p *Printer) JSON(value any) error {
-	encoder := json.NewEncoder(p)
+	var raw, safe strings.Builder
+	encoder := json.NewEncoder(&raw)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range raw.String() {
+		if r == '\n' || strconv.IsGraphic(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(p, safe.String())
+	return err
 }
 
 // Paint colours text, if the output takes colour.
