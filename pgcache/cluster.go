@@ -44,14 +44,14 @@ func Open(config Config) *Cluster {
 
 // CheckDSN says what is wrong with a connection string, without quoting it.
 func CheckDSN(dsn string) error {
-	_, err := parseDSN(dsn, "")
+	_, err := ParseDSN(dsn, "")
 	return err
 }
 
-// parseDSN resolves dsn for the named database, or for its own if that is
+// ParseDSN resolves dsn for the named database, or for its own if that is
 // empty. Parsing once for each connection lets the password file differ between
 // databases, and change while we run.
-func parseDSN(dsn, database string) (*pgconn.Config, error) {
+func ParseDSN(dsn, database string) (*pgconn.Config, error) {
 	dsn = strings.TrimSpace(dsn)
 	if database != "" {
 		dsn = withDatabase(dsn, database)
@@ -61,7 +61,7 @@ func parseDSN(dsn, database string) (*pgconn.Config, error) {
 		return nil, withoutSecrets(err)
 	}
 	if config.Database == "" {
-		return parseDSN(dsn, "postgres")
+		return ParseDSN(dsn, "postgres")
 	}
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "headroom"

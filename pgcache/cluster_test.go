@@ -31,7 +31,7 @@ func TestEveryFormOfConnectionStringReachesOtherDatabases(t *testing.T) {
 		"service=own",
 	} {
 		for database, want := range map[string][2]string{"": {"postgres", "first"}, name: {name, "second"}} {
-			config, err := parseDSN(dsn, database)
+			config, err := ParseDSN(dsn, database)
 			if err != nil {
 				t.Errorf("%q: %v", dsn, err)
 			} else if got := [2]string{config.Database, config.Password}; got != want {
@@ -53,7 +53,7 @@ func TestABadConnectionStringKeepsItsSecret(t *testing.T) {
 }
 
 func TestKeywordsForLibpqAloneNeverReachTheServer(t *testing.T) {
-	config, err := parseDSN("host=db.invalid keepalives=1 keepalives_idle=30 gssencmode=disable client_encoding=auto", "")
+	config, err := ParseDSN("host=db.invalid keepalives=1 keepalives_idle=30 gssencmode=disable client_encoding=auto", "")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -80,7 +80,8 @@ func (p *program) scrape() string {
 	if p.metrics == "" {
 		return ""
 	}
-	response := measure.Must(http.Get("http://" + p.metrics + "/metrics"))
+	response, err := http.Get("http://" + p.metrics + "/metrics")
+	measure.Check(err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		log.Panicf("%s answered %s", p.name, response.Status)

@@ -45,11 +45,11 @@ func CheckDSN(dsn string) error {
 }
 
 func parseDSN(dsn string) (*pgconn.Config, error) {
-	if err := pgcache.CheckDSN(dsn); err != nil {
+	config, err := pgcache.ParseDSN(dsn, "")
+	if err != nil {
 		return nil, err
 	}
-	config, err := pgconn.ParseConfig(dsn)
-	if err != nil || config.Database == "" {
+	if given, err := pgconn.ParseConfig(dsn); err != nil || given.Database == "" {
 		return nil, errors.New(`names no database, and notifications stay within one; add the one with the triggers, as in "dbname=shop"`)
 	}
 	config.RuntimeParams["application_name"] = "headroom cache"

@@ -29,11 +29,15 @@ func readNotify(cache *table) cachenotify.Config {
 	c := cachenotify.Config{
 		DSN:          dsn,
 		Channel:      t.text("channel", "headroom_cache"),
-		KeyPrefixes:  t.texts("key_prefixes", []string{""}),
+		KeyPrefixes:  t.texts("key_prefixes", nil),
 		EchoInterval: t.duration("echo_interval", 5*time.Second, 100*time.Millisecond, 5*time.Minute),
 	}
 	if !t.present() {
 		return cachenotify.Config{}
+	}
+	// No default is safe: every key would hide locks during an outage, and none would serve stale values.
+	if !t.has("key_prefixes") {
+		t.fail("key_prefixes", `is missing; list the keys that depend on the database, as in ["product:"], or [""] for all`)
 	}
 	for _, prefix := range c.KeyPrefixes {
 		t.keyPrefix("key_prefixes", prefix)

@@ -8,7 +8,7 @@ import (
 
 func TestJitterAndNotify(t *testing.T) {
 	t.Setenv("PGDATABASE", "")
-	c, err := Parse("agent.toml", "[[cache.jitter]]\nprefix = 'a:'\n[[cache.jitter]]\nprefix = ''\nshare = '25 %'\n[cache.notify]\ndsn = 'dbname=shop'", WithSecrets)
+	c, err := Parse("agent.toml", "[[cache.jitter]]\nprefix = 'a:'\n[[cache.jitter]]\nprefix = ''\nshare = '25 %'\n[cache.notify]\ndsn = 'dbname=shop'\nkey_prefixes = ['']", WithSecrets)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -16,6 +16,7 @@ func TestJitterAndNotify(t *testing.T) {
 		t.Error(got)
 	}
 	for text, want := range map[string]string{
+		"[cache.notify]\ndsn = 'dbname=shop'":                            "key_prefixes: is missing",
 		"[[cache.jitter]]\nshare = '5%'":                                 "prefix: is missing",
 		"[[cache.jitter]]\nprefix = 'page:*'":                            `write the prefix alone, "page:"`,
 		"[[cache.jitter]]\nprefix = 'a'\n[[cache.jitter]]\nprefix = 'a'": "has a rule already",
