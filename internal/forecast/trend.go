@@ -12,7 +12,7 @@ const (
 	// lenience multiplies the reach of a forecast that is already out.
 	lenience = 2
 	// deeper is the share of its room at an earlier turn under which a figure is
-	// no longer just repeating itself.
+	// doing more than repeating itself.
 	deeper = 0.75
 )
 

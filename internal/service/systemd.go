@@ -90,7 +90,7 @@ func (b *bus) unit(ctx context.Context, path, name string) (unitState, error) {
 	return unitState{}, err
 }
 
-// connect holds the lock no longer than ctx lasts, and so makes no caller wait
+// connect holds the lock only while ctx lasts, and so makes no caller wait
 // for more than the longest timeout.
 func (b *bus) connect(ctx context.Context, path string) (*dbus.Conn, error) {
 	b.mu.Lock()

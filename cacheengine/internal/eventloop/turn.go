@@ -212,7 +212,9 @@ func (c *Conn) block() {
 		c.progressAt = time.Now()
 		c.loop.sweepWithin(idleSweep)
 	}
-	if c.wantsReadAhead() {
+	// A socket that took every reply may still not count as writable until the
+	// client reads, which one that is writing a long pipeline does not.
+	if c.wantsReadAhead() || c.out.Len() == 0 && !c.eof && !c.closing && !c.loop.tight() {
 		c.watch(unix.EPOLLOUT | unix.EPOLLIN)
 	} else {
 		c.watch(unix.EPOLLOUT)

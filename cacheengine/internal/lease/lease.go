@@ -160,7 +160,7 @@ type Record struct {
 }
 
 // Commit stores r and ends the lease. It stores nothing, and reports that r is not current, if the
-// lease is no longer held or one of the tags was invalidated after it was granted.
+// lease has lapsed or one of the tags was invalidated after it was granted.
 // An error says why a current record did not fit.
 func (t *Table) Commit(tx *keyspace.Tx, db int, key []byte, lease Stamp, r Record) (current bool, err error) {
 	if lease == 0 || t.Peek(tx, db, key).Lease != lease {
