@@ -30,7 +30,7 @@ func startCache(_ context.Context, a *Agent) (feature, error) {
 	}
 	total := uint64(assumedMemory)
 	measure := func() uint64 {
-		if memory := a.prober.Sample().Memory; memory.OK() {
+		if memory := a.prober.Memory(); memory.OK() {
 			total = memory.Value.Total
 		}
 		return total

@@ -8,10 +8,10 @@ import (
 // startProcessors runs on one processor until the cache has a client, and then
 // on two: one for its loop and one for the rest. A second costs memory of its
 // own, and has threads woken to look for work at every sample.
-func startProcessors(_ context.Context, a *Agent) (feature, error) {
+func startProcessors(context.Context, *Agent) (feature, error) {
 	most := min(runtime.GOMAXPROCS(1), 2)
-	return feature{observe: func(*Tick) {
-		if s := a.cache.Recent(); s != nil && s.Commands > 0 {
+	return feature{observe: func(t *Tick) {
+		if t.Cache != nil && t.Cache.Commands > 0 {
 			runtime.GOMAXPROCS(most)
 		}
 	}}, nil

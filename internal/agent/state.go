@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"headroom/internal/gate"
@@ -27,10 +28,10 @@ type state struct {
 	WarningGate gate.Record `json:"warning_gate,omitzero"`
 }
 
-func bootID() string {
+var bootID = sync.OnceValue(func() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))
-}
+})
 
 // age is how long ago the state was saved.
 func (s state) age(now time.Time, sameBoot bool) time.Duration {
