@@ -20,7 +20,7 @@ func adviseCommand(c *cli) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var r advice.Report
-			if err := c.askIfAlive(cmd.Context(), agent.AdviseCommand, nil, &r); errors.Is(err, control.ErrNotRunning) {
+			if err := c.askIfAlive(cmd.Context(), agent.AdviseCommand, nil, &r, nil); errors.Is(err, control.ErrNotRunning) {
 				return fmt.Errorf("%w, so there is too little evidence; start it, and ask again after a day's traffic", control.ErrNotRunning)
 			} else if err != nil {
 				return err

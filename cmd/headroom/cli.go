@@ -92,11 +92,11 @@ func (c *cli) readsServiceConfig() bool {
 
 // askIfAlive is ask for a command that may rightly take long. It would wait for
 // ever on an agent that is stopped or hung, so the quick status goes first.
-func (c *cli) askIfAlive(ctx context.Context, command string, args, result any) error {
+func (c *cli) askIfAlive(ctx context.Context, command string, args, result any, progress func(json.RawMessage)) error {
 	if _, err := c.status(ctx); err != nil {
 		return err
 	}
-	return c.ask(ctx, command, args, result)
+	return c.askWatching(ctx, command, args, result, progress)
 }
 
 // noURL is cobra.NoArgs for a command that might be given the ping URL, which that would echo.
@@ -109,7 +109,7 @@ func noURL(cmd *cobra.Command, args []string) error {
 
 // askOrDo is askIfAlive, but with no agent running it does the work in this process.
 func (c *cli) askOrDo(ctx context.Context, command string, args, result any) error {
-	if err := c.askIfAlive(ctx, command, args, result); !errors.Is(err, control.ErrNotRunning) {
+	if err := c.askIfAlive(ctx, command, args, result, nil); !errors.Is(err, control.ErrNotRunning) {
 		return err
 	}
 	cfg, err := c.loadWithSecrets()

@@ -67,7 +67,7 @@ func (c *cli) initialise(ctx context.Context, setup config.Setup) error {
 	}
 	fmt.Fprintf(c.out, "stored the URL in %s\n", human.Text(secretPath))
 
-	switch err := c.askIfAlive(ctx, agent.ReloadCommand, nil, nil); {
+	switch err := c.askIfAlive(ctx, agent.ReloadCommand, nil, nil, nil); {
 	case errors.Is(err, control.ErrNotRunning):
 		err = c.checkConfig()
 		fmt.Fprintln(c.out, `the agent is not running: start it, or try one ping with "headroom ping"`)

@@ -60,7 +60,7 @@ func pgStatusCommand(c *cli) *cobra.Command {
 // a user such as postgres who may not ask it, it looks for itself.
 func (c *cli) pgStatus(ctx context.Context, dsn string, top int) (status pgcache.Status, err error) {
 	if dsn == "" {
-		err = c.askIfAlive(ctx, agent.PostgresStatusCommand, top, &status)
+		err = c.askIfAlive(ctx, agent.PostgresStatusCommand, top, &status, nil)
 		if !errors.Is(err, control.ErrNotRunning) && !errors.Is(err, fs.ErrPermission) {
 			return status, err
 		}
@@ -152,11 +152,7 @@ func (c *cli) pgPrewarm(ctx context.Context, patience time.Duration) error {
 
 // pgWrite has the agent run a command that writes state, or takes its place.
 func (c *cli) pgWrite(ctx context.Context, command string, args, result any, progress func(json.RawMessage)) error {
-	_, err := c.status(ctx) // as in askIfAlive
-	if err == nil {
-		err = c.askWatching(ctx, command, args, result, progress)
-	}
-	if !errors.Is(err, control.ErrNotRunning) {
+	if err := c.askIfAlive(ctx, command, args, result, progress); !errors.Is(err, control.ErrNotRunning) {
 		return err
 	}
 	cfg, err := c.loadForPostgres()
