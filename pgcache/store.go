@@ -168,7 +168,7 @@ func (st Store) write(name string, data []byte) error {
 	if err := atomicfile.Adopt(dir); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(st.Dir, name), data, 0o640)
+	return atomicfile.WriteIn(dir, name, data, 0o640)
 }
 
 // prune makes way for one new file. It keeps as many again of other clusters,

@@ -11,46 +11,52 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
-// Write replaces path with data.
-func Write(path string, data []byte, perm fs.FileMode) error {
-	return WriteFunc(path, perm, func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	})
-}
-
-// WriteFunc replaces path with what fill writes. The temporary file has a fixed
-// name, so crashes leave at most one behind; a path needs a single writer.
+// Write replaces path with data. The temporary file has a fixed name, so
+// crashes leave at most one behind; a path needs a single writer.
 //
 // Root hands the file to the directory's owner, so that a command run under
 // sudo leaves nothing that the service cannot use.
-func WriteFunc(path string, perm fs.FileMode, fill func(io.Writer) error) error {
+func Write(path string, data []byte, perm fs.FileMode) error {
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
+	return WriteIn(dir, filepath.Base(path), data, perm)
+}
 
-	temp := filepath.Join(dir.Name(), "."+filepath.Base(path)+".new")
-	_ = os.Remove(temp) // O_EXCL reports whatever this cannot clear
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
+// WriteIn is Write in an open directory, whatever its path has come to name.
+func WriteIn(dir *os.File, name string, data []byte, perm fs.FileMode) error {
+	return replace(dir, name, perm, func(w io.Writer) error {
+		_, err := w.Write(data)
 		return err
+	})
+}
+
+func replace(dir *os.File, name string, perm fs.FileMode, fill func(io.Writer) error) error {
+	at, temp, path := int(dir.Fd()), "."+name+".new", filepath.Join(dir.Name(), name)
+	_ = unix.Unlinkat(at, temp, 0) // O_EXCL reports whatever this cannot clear
+	fd, err := unix.Openat(at, temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, uint32(perm))
+	if err != nil {
+		return &fs.PathError{Op: "create", Path: path, Err: err}
 	}
-	err = errors.Join(file.Chmod(perm), Adopt(file), fill(file))
+	file := os.NewFile(uintptr(fd), path)
+	err = errors.Join(file.Chmod(perm), giveToOwner(file, dir.Stat), fill(file))
 	if err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(temp, path)
+		if err = unix.Renameat(at, temp, at, name); err == nil {
+			return dir.Sync()
+		}
+		err = &fs.PathError{Op: "replace", Path: path, Err: err}
 	}
-	if err != nil {
-		_ = os.Remove(temp)
-		return err
-	}
-	return dir.Sync()
+	_ = unix.Unlinkat(at, temp, 0)
+	return err
 }
 
 // OpenToAdopt is os.OpenFile, but refuses a symbolic link. Whoever owns the
@@ -66,12 +72,19 @@ func OpenToAdopt(path string, flag int, perm fs.FileMode) (*os.File, error) {
 // Adopt gives an open file or directory to the owner of the directory that
 // holds it. It does nothing unless the caller is root.
 func Adopt(file *os.File) error {
+	return giveToOwner(file, func() (fs.FileInfo, error) { return os.Stat(filepath.Dir(file.Name())) })
+}
+
+func giveToOwner(file *os.File, statParent func() (fs.FileInfo, error)) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
-	var parent syscall.Stat_t
-	if err := syscall.Stat(filepath.Dir(file.Name()), &parent); err != nil || parent.Uid == 0 {
+	parent, err := statParent()
+	if err != nil {
 		return err
 	}
-	return file.Chown(int(parent.Uid), int(parent.Gid))
+	if owner, ok := parent.Sys().(*syscall.Stat_t); ok && owner.Uid != 0 {
+		return file.Chown(int(owner.Uid), int(owner.Gid))
+	}
+	return nil
 }
