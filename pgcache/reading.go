@@ -3,6 +3,7 @@ package pgcache
 import (
 	"context"
 	"errors"
+	"net"
 	"time"
 )
 
@@ -39,6 +40,8 @@ type Reading struct {
 	Version       string        `json:"version"`
 	Standby       bool          `json:"standby"`
 	DataDirectory string        `json:"data_directory"`
+	// Remote says that the server has an address other than ours, so its pool is not our memory.
+	Remote bool `json:"remote,omitempty"`
 	// Dumping says that a pg_dump is connected. It reads large tables through a
 	// small ring, but TOAST and small tables through the pool, which they turn over.
 	Dumping bool `json:"dumping,omitempty"`
@@ -59,7 +62,7 @@ func (r Reading) Role() string {
 // read avoids the statistics views, whose other columns would be planned and
 // thrown away at the price of catalog pages in the pool.
 func (s *session) read(ctx context.Context) (Reading, error) {
-	r := Reading{Version: s.conn.ParameterStatus("server_version")}
+	r := Reading{Version: s.conn.ParameterStatus("server_version"), Remote: remote(s.conn.Conn().LocalAddr(), s.conn.Conn().RemoteAddr())}
 	var systemID, started, now int64
 	err := s.row(ctx, `SELECT system_identifier,
 			(date_part('epoch', started) * 1e6::float8)::int8, (date_part('epoch', now()) * 1e6::float8)::int8,
@@ -83,6 +86,12 @@ func (s *session) read(ctx context.Context) (Reading, error) {
 	r.Buffers /= r.BlockSize
 	r.Reads -= r.Hits
 	return r, nil
+}
+
+func remote(ours, theirs net.Addr) bool {
+	from, _ := ours.(*net.TCPAddr)
+	to, _ := theirs.(*net.TCPAddr)
+	return from != nil && to != nil && !to.IP.IsLoopback() && !to.IP.Equal(from.IP)
 }
 
 // Histogram counts blocks by usage count.

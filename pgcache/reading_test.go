@@ -1,6 +1,7 @@
 package pgcache
 
 import (
+	"net"
 	"testing"
 	"time"
 )
@@ -35,5 +36,15 @@ func TestActivityCoversAWindowAndNeverAReset(t *testing.T) {
 	r.Started = r.Time
 	if got := step(1, 1); got != nil {
 		t.Errorf("across a restart: %+v", got)
+	}
+}
+
+func TestOnlyAServerAtAnotherAddressIsRemote(t *testing.T) {
+	tcp := func(ip string) net.Addr { return &net.TCPAddr{IP: net.ParseIP(ip)} }
+	if remote(&net.UnixAddr{}, &net.UnixAddr{}) || remote(tcp("127.0.0.1"), tcp("127.0.1.1")) || remote(tcp("192.0.2.1"), tcp("192.0.2.1")) {
+		t.Error("a server on this host counts as remote")
+	}
+	if !remote(tcp("192.0.2.1"), tcp("192.0.2.2")) {
+		t.Error("a server elsewhere counts as local")
 	}
 }

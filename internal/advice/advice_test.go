@@ -73,6 +73,13 @@ func TestAdvice(t *testing.T) {
 		"a pool of half the memory": {func(e *Evidence) {
 			e.Verdict.Postgres.Reading.Buffers, e.Verdict.Postgres.Usage.Counts = 32000, pgcache.Histogram{5: 1000}
 		}, map[string]string{PoolSubject: "'128MB'"}},
+		"a remote pool larger than this host": {func(e *Evidence) {
+			e.Verdict.Postgres.Reading.Remote, e.Verdict.Postgres.Reading.Buffers = true, 1<<17
+		}, nil},
+		"a small remote pool, which takes nothing from the cache": {func(e *Evidence) {
+			pressed(e)
+			e.Verdict.Postgres.Reading.Remote, e.Cache.Estimate = true, uniform(64*mib)
+		}, map[string]string{PoolSubject: "own host", CacheSubject: `"80MiB"`}},
 		"a server that is down": {func(e *Evidence) { e.Verdict.Postgres.Error = "refused" }, map[string]string{PoolSubject: "too little evidence"}},
 		"a minute's watching": {func(e *Evidence) { e.Day.Watched, e.Day.Busy, e.Cache.Estimated = time.Minute, time.Minute, false }, map[string]string{
 			MemorySubject: "too little evidence", PageCacheSubject: "too little evidence", PoolSubject: "too little evidence", CacheSubject: "too little evidence"}},

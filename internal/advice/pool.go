@@ -3,6 +3,7 @@ package advice
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"time"
 
 	"headroom/internal/human"
@@ -41,9 +42,12 @@ func (a *adviser) pool(s pgcache.State) Finding {
 	if a.total < largeHost {
 		usual = min(defaultPool, most)
 	}
-	f.Evidence = fmt.Sprintf("%s is %s of memory and %s full, with %s in repeated use; in %s of work it turned over %.1f times a minute at most, and too fast for %s. %s",
-		human.Bytes(size), human.Percent(float64(size)/float64(a.total)), human.Percent(s.Fill()), human.Bytes(reused),
-		span(a.Day.Busy), a.Day.Turnover, span(a.Day.Pressed), guidance)
+	share := human.Percent(float64(size)/float64(a.total)) + " of memory"
+	if s.Reading.Remote { // its own host's memory is unknown, so no share of that sets a bound
+		share, most = "on another host", math.MaxInt64
+	}
+	f.Evidence = fmt.Sprintf("%s is %s and %s full, with %s in repeated use; in %s of work it turned over %.1f times a minute at most, and too fast for %s. %s",
+		human.Bytes(size), share, human.Percent(s.Fill()), human.Bytes(reused), span(a.Day.Busy), a.Day.Turnover, span(a.Day.Pressed), guidance)
 	pressed := a.Day.Busy >= leastWatched && a.Day.Pressed.Seconds() >= pressedShare*a.Day.Busy.Seconds()
 	enough := max(2*reused, leastPool) + poolStep - 1
 	switch {
@@ -51,6 +55,9 @@ func (a *adviser) pool(s pgcache.State) Finding {
 		return f.resizePool("over 40% of memory and still too small, while it crowds out the page cache; read less, or add memory", most)
 	case size > most:
 		return f.resizePool("over 40% of memory, which crowds out the page cache", min(max(usual, enough), most))
+	case pressed && s.Reading.Remote:
+		f.Action, f.Advice = Change, `too small for its working set; run "headroom advise" on the server's own host to see what is spare there`
+		return f
 	case pressed:
 		return a.growPool(f, size, min(max(2*size, usual), most))
 	case s.Reading.Uptime >= idleUptime && a.Day.Watched >= idleWatched && a.Day.Turnover < idleTurnover && worthwhile(enough, size):

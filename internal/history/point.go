@@ -136,7 +136,9 @@ func Measure(at time.Time, v health.Verdict, rule health.MemoryRule) Point {
 		p.Add(IOStall, v.Rates.IOSome)
 	}
 	if pg := v.Postgres; pg != nil && pg.Error == "" && pg.Reading.Buffers > 0 {
-		p.Add(SharedBuffers, float64(pg.Reading.Bytes()))
+		if !pg.Reading.Remote {
+			p.Add(SharedBuffers, float64(pg.Reading.Bytes()))
+		}
 		if a := pg.Activity; a != nil && a.Hits+a.Reads >= FewestLookups {
 			p.Add(PostgresHitRatio, float64(a.Hits)/float64(a.Hits+a.Reads))
 		}
