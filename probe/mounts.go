@@ -3,6 +3,7 @@ package probe
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -70,10 +71,7 @@ func (p *Prober) chooseMounts() ([]mount, error) {
 	var list []mount
 	taken := map[string]bool{"": true}
 	for _, path := range p.config.Disks {
-		point := path
-		for visible[point].point == "" && point != filepath.Dir(point) {
-			point = filepath.Dir(point)
-		}
+		point := mountPointOf(path, visible)
 		m := visible[point]
 		m.path, m.named, m.missing = path, true, err == nil && point != path && p.inFstab(path)
 		// A path below a mount point may be a link to another disk, and must
@@ -95,6 +93,39 @@ func (p *Prober) chooseMounts() ([]mount, error) {
 		return list, err
 	}
 	return list, nil
+}
+
+func mountPointOf(path string, visible map[string]mount) string {
+	for visible[path].point == "" && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
+// IdleIgnores has a sentence for each ignored path that drops no filesystem. That
+// is no error, since a disk may be mounted there later.
+func (p *Prober) IdleIgnores() (notices []string) {
+	if len(p.config.IgnoredDisks) == 0 {
+		return nil
+	}
+	visible, _ := p.readMountinfo() // a failure shows in each sample
+	mounts, _ := p.listMounts()
+	readAt := map[string]string{}
+	for _, m := range mounts {
+		if m.path == m.point {
+			readAt[m.device] = m.path
+		}
+	}
+	for _, path := range p.config.IgnoredDisks {
+		point := mountPointOf(path, visible)
+		switch read := readAt[visible[point].device]; {
+		case read != "":
+			notices = append(notices, fmt.Sprintf("ignoring %s has no effect: it is on the filesystem that is checked as %s; ignore that, or remove the entry", path, read))
+		case point != path && len(visible) > 0:
+			notices = append(notices, fmt.Sprintf("ignoring %s has no effect: it is no mount point; correct the path, or remove the entry", path))
+		}
+	}
+	return notices
 }
 
 func (p *Prober) inFstab(point string) bool {

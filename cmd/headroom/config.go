@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"headroom/internal/agent"
 	"headroom/internal/human"
+	"headroom/probe"
 )
 
 func configCommand(c *cli) *cobra.Command {
@@ -45,6 +47,7 @@ func (c *cli) checkConfig() error {
 		_ = c.show(configReport{Errors: err.Error()}, func() {}) // err is the one to return
 		return err
 	}
+	noteIdleIgnores(probe.New(cfg.Probe))
 	r := configReport{Valid: true, Advice: agent.NobodyAlerted}
 	if client := cfg.Heartbeat.Client(); client != nil {
 		plan := client.Plan(cfg.Heartbeat.Timing)
@@ -57,4 +60,10 @@ func (c *cli) checkConfig() error {
 	return c.show(r, func() {
 		fmt.Fprintf(c.out, "%s is valid\n%s\n", human.Text(cmp.Or(cfg.Path, "the default configuration")), human.Text(r.Advice))
 	})
+}
+
+func noteIdleIgnores(prober *probe.Prober) {
+	for _, notice := range prober.IdleIgnores() {
+		fmt.Fprintln(os.Stderr, human.Text(notice))
+	}
 }

@@ -52,3 +52,14 @@ func (a *Agent) reload(ctx context.Context) error {
 		a.wake()
 	})
 }
+
+// announce logs what an operator should know of a configuration just adopted.
+func (a *Agent) announce() {
+	a.log.printf("%s", a.pinger.announcement())
+	if a.second.client != nil {
+		a.log.printf("warning heartbeat: %s", a.second.announcement())
+	}
+	for _, notice := range a.prober.IdleIgnores() {
+		a.log.printf("%s", notice)
+	}
+}

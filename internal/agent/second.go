@@ -28,13 +28,6 @@ func (p *pinger) emit(e Event) {
 	p.a.emit(e)
 }
 
-func (a *Agent) announce() {
-	a.log.printf("%s", a.pinger.announcement())
-	if a.second.client != nil {
-		a.log.printf("warning heartbeat: %s", a.second.announcement())
-	}
-}
-
 func (a *Agent) beginSecond(incidents []gate.Incident) {
 	if len(incidents) > 0 && a.second.client != nil {
 		a.second.reports.Hasten(incidents[0].At)
