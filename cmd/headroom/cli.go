@@ -72,12 +72,17 @@ func (c *cli) ask(ctx context.Context, command string, args, result any) error {
 
 // askWatching is ask for a command that sends progress notes.
 func (c *cli) askWatching(ctx context.Context, command string, args, result any, progress func(json.RawMessage)) error {
-	dir, err := config.Locate(c.configPath)
+	stateDir, runtimeDir, err := config.Locate(c.configPath)
 	if err != nil {
 		return err
 	}
-	err = control.Client{Dir: dir}.Call(ctx, command, args, result, progress)
-	if errors.Is(err, control.ErrNotRunning) && c.readsServiceConfig() {
+	running := agent.Running(stateDir)
+	err = control.Client{Dir: runtimeDir}.Call(ctx, command, args, result, progress)
+	switch {
+	case !errors.Is(err, control.ErrNotRunning):
+	case running && agent.Running(stateDir): // and so neither starting nor stopping
+		return fmt.Errorf("the agent is running but cannot be reached, since it has no socket in %s; see its log, mend runtime_dir and restart it", runtimeDir)
+	case c.readsServiceConfig():
 		return control.Client{Dir: config.SystemRuntimeDir}.Call(ctx, command, args, result, progress)
 	}
 	return err

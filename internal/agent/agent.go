@@ -35,10 +35,12 @@ type Agent struct {
 	// daemon is false when a command runs the loop for a moment, with no features.
 	daemon  bool
 	started time.Time
-	config  *config.Config
-	log     *logger
-	store   *store
-	unlock  func()
+	// boot is the ID of the host's boot. Any goroutine may read it.
+	boot   string
+	config *config.Config
+	log    *logger
+	store  *store
+	unlock func()
 
 	prober   *probe.Prober
 	judge    health.Judge
@@ -83,6 +85,7 @@ func Run(ctx context.Context, c *config.Config, options Options) error {
 	} else {
 		defer stop()
 	}
+	defer markRunning(c.StateDir)()
 	a.emit(Event{Kind: Started, Message: "headroom " + options.Version + " started, with " + configName(c)})
 	_ = a.prober.OnStall(ctx, a.wake) // without a trigger, the timer alone does the job
 	go a.reloads(ctx)
@@ -123,6 +126,7 @@ func open(c *config.Config, options Options, daemon bool) (*Agent, error) {
 		log: newLogger(options.Log), prober: probe.New(c.Probe),
 		calls: make(chan func()), wakeups: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
+	a.boot = a.prober.BootID()
 	if a.alarm, err = newAlarm(a.wake); err != nil {
 		a.log.close()
 		unlock()

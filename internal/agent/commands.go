@@ -100,6 +100,12 @@ func (a *Agent) drill() <-chan Delivery {
 		outcome <- Delivery{Withheld: true, Message: "no drill while pings are withheld: " + d.Reason}
 		return outcome
 	}
+	if a.gate.Overdue(now) {
+		outcome <- Delivery{Advice: a.pinger.plan.String(), Message: fmt.Sprintf(
+			`no drill: the last ping was %s ago, so the receiver should have alerted already; run "headroom ping" to arm it again`,
+			human.Duration(now.Sub(a.gate.LastAccepted())))}
+		return outcome
+	}
 	a.begin(a.gate.Raise(now, gate.Drill, "this is a drill; nothing is wrong"))
 	if a.config.Heartbeat.Report {
 		return a.pinger.request(gate.Report)

@@ -39,7 +39,6 @@ type chronicle struct {
 	a        *Agent
 	recorder *history.Recorder // nil until the agent has started
 	gatherer history.Gatherer
-	boot     string
 	evidence
 	cache cacheMeter
 	// latest is the last sample's figures.
@@ -52,7 +51,7 @@ type chronicle struct {
 }
 
 func startHistory(ctx context.Context, a *Agent) (feature, error) {
-	h := &chronicle{a: a, silent: true, boot: a.prober.BootID()}
+	h := &chronicle{a: a, silent: true}
 	h.handleCommands()
 	return feature{
 		observe: h.observe, event: h.event, reload: h.rewatch, stop: h.stop,
@@ -127,7 +126,7 @@ func (h *chronicle) countWithheld(now time.Time) {
 }
 
 func (h *chronicle) event(e Event) {
-	stored := history.Event{At: e.At, Kind: string(e.Kind), Cause: e.Cause, State: e.State, Message: e.Message, Boot: h.boot}
+	stored := history.Event{At: e.At, Kind: string(e.Kind), Cause: e.Cause, State: e.State, Message: e.Message, Boot: h.a.boot}
 	if e.Kind == Started {
 		h.begin(stored)
 		return
@@ -172,11 +171,11 @@ func (h *chronicle) stop() {
 	}
 	await(h.watcher.Close(), lookPatience)
 	h.gatherer.Cut()
-	h.recorder.AddEvent(history.Passing, history.Event{At: time.Now(), Kind: string(Stopped), Message: "the agent was stopped", Boot: h.boot})
+	h.recorder.AddEvent(history.Passing, history.Event{At: time.Now(), Kind: string(Stopped), Message: "the agent was stopped", Boot: h.a.boot})
 	await(h.recorder.Close(), exitPatience)
 }
 
 // record stores a finding about memory. Any goroutine may call it.
 func (h *chronicle) record(shelf history.Shelf, kind EventKind, message string, holders consumers.Holders, victims []consumers.Victim) {
-	h.recorder.AddEvent(shelf, history.Event{At: time.Now(), Kind: string(kind), Message: message, Boot: h.boot, Holders: &holders, Victims: victims})
+	h.recorder.AddEvent(shelf, history.Event{At: time.Now(), Kind: string(kind), Message: message, Boot: h.a.boot, Holders: &holders, Victims: victims})
 }

@@ -42,6 +42,30 @@ func Lock(c *config.Config) (unlock func(), err error) {
 	return unlock, nil
 }
 
+// markRunning lets Running know of the daemon until unmark is called, even on a
+// read-only disk. Lock's flock will not do: only taking that can test it, which
+// would turn away an agent that is starting.
+func markRunning(stateDir string) (unmark func()) {
+	dir, err := os.Open(stateDir)
+	if err != nil {
+		return func() {}
+	}
+	_ = unix.FcntlFlock(dir.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK}) // it only improves a message
+	return func() { dir.Close() }
+}
+
+// Running reports whether a daemon keeps its state in a directory, and has had
+// its chance to listen for commands.
+func Running(stateDir string) bool {
+	dir, err := os.Open(stateDir)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	lock := unix.Flock_t{Type: unix.F_WRLCK}
+	return unix.FcntlFlock(dir.Fd(), unix.F_OFD_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
+}
+
 // errForeign stops a user from pinging behind the back of state that they cannot read.
 var errForeign = errors.New("belongs to another user (permission denied); run this with sudo, or set state_dir and runtime_dir")
 

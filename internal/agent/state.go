@@ -3,9 +3,6 @@ package agent
 import (
 	"errors"
 	"io/fs"
-	"os"
-	"strings"
-	"sync"
 	"time"
 
 	"headroom/internal/gate"
@@ -27,11 +24,6 @@ type state struct {
 	Gate        gate.Record `json:"gate"`
 	WarningGate gate.Record `json:"warning_gate,omitzero"`
 }
-
-var bootID = sync.OnceValue(func() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(id))
-})
 
 // age is how long ago the state was saved.
 func (s state) age(now time.Time, sameBoot bool) time.Duration {
@@ -56,7 +48,7 @@ func (a *Agent) resume() {
 		a.begin(a.gate.Raise(now, gate.UncleanStop, "the saved state is unreadable: "+err.Error()))
 		return
 	}
-	sameBoot := saved.BootID == bootID()
+	sameBoot := saved.BootID == a.boot
 	savedAt := now.Add(-saved.age(now, sameBoot))
 	*a.gate = *gate.Restore(a.pinger.gateConfig(), saved.Gate, savedAt)
 	*a.second.gate = *gate.Restore(a.second.gateConfig(), saved.WarningGate, savedAt)
@@ -78,7 +70,7 @@ func (a *Agent) save() <-chan struct{} { return a.saveAs(a.daemon) }
 func (a *Agent) saveAs(running bool) <-chan struct{} {
 	now := time.Now()
 	return a.store.save(state{
-		Version: stateVersion, SavedAt: now, BootID: bootID(), BootClock: bootClock(),
+		Version: stateVersion, SavedAt: now, BootID: a.boot, BootClock: bootClock(),
 		Running: running, OOMKills: a.kills, Gate: a.gate.Record(now), WarningGate: a.second.gate.Record(now),
 	})
 }

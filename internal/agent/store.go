@@ -8,15 +8,16 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"headroom/internal/atomicfile"
 	"headroom/internal/config"
 )
 
 // store writes the state from a goroutine of its own, so that a slow disk
-// delays no sample. While the state directory refuses writes, the state goes to
-// the runtime directory, where it survives all but a reboot.
+// delays no sample. On a full disk it uses a reserve. If that fails too, the state
+// goes to the runtime directory, where it survives all but a reboot.
 type store struct {
 	path, spare string
 	log         *logger
@@ -55,7 +56,7 @@ func (s *store) load() (saved state, err error) {
 		path = s.path
 		text, err = os.ReadFile(path)
 	}
-	if errors.Is(err, syscall.ENOTDIR) {
+	if errors.Is(err, unix.ENOTDIR) {
 		err = fs.ErrNotExist
 	}
 	if err != nil {
@@ -86,7 +87,7 @@ func (s *store) save(latest state) <-chan struct{} {
 func (s *store) write(latest state) {
 	text, err := json.Marshal(latest)
 	if err == nil {
-		err = atomicfile.Write(s.path, text, 0o600)
+		err = s.replace(text)
 	}
 	switch {
 	case err == nil && s.failing:
@@ -102,6 +103,43 @@ func (s *store) write(latest state) {
 		s.lost.Store(&err)
 	}
 	_ = os.Remove(s.spare) // an old spare must not outrank the file
+}
+
+// replace keeps a second file beside the state, so that it can do without a new
+// block or inode: it overwrites that reserve, and has the two change places.
+func (s *store) replace(text []byte) error {
+	const block = 4096
+	reserve := s.path + ".reserve"
+	err := atomicfile.Write(s.path, text, 0o600)
+	if err != nil && overwrite(reserve, text) == nil && exchange(reserve, s.path) == nil {
+		return nil
+	}
+	if _, missing := os.Lstat(reserve); err == nil && missing != nil {
+		_ = atomicfile.Write(reserve, make([]byte, block), 0o600) // the next save tries again
+	}
+	return err
+}
+
+func overwrite(path string, text []byte) error {
+	file, err := atomicfile.OpenToAdopt(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	return errors.Join(err, file.Truncate(int64(len(text))), file.Sync(), file.Close())
+}
+
+// exchange swaps two files of one directory, at once and for good.
+func exchange(a, b string) error {
+	dir, err := os.Open(filepath.Dir(a))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE); err != nil {
+		return err
+	}
+	return dir.Sync()
 }
 
 func (s *store) close() {

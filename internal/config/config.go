@@ -89,20 +89,20 @@ func read(path string) (name, text string, err error) {
 	return name, text, err
 }
 
-// Locate returns the runtime directory that the file at path gives. Mistakes in
-// other keys do not matter, since a running agent outlives a bad edit.
-func Locate(path string) (string, error) {
+// Locate returns the directories that the file at path gives. Mistakes in other
+// keys do not matter, since a running agent outlives a bad edit.
+func Locate(path string) (stateDir, runtimeDir string, err error) {
 	name, text, err := read(path)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	root, err := newDocument(name, text, WithoutSecrets)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	var c Config
 	readDirectories(root, &c)
-	return c.RuntimeDir, nil
+	return c.StateDir, c.RuntimeDir, nil
 }
 
 // Parse reads text as though it were the file at path.

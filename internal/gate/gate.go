@@ -200,6 +200,12 @@ func (g *Gate) Owed(now time.Time) time.Duration {
 	return max(g.owedUntil.Sub(now), 0)
 }
 
+// Overdue reports whether the receiver has had reason to alert since the last
+// healthy ping, so that more silence would tell it nothing.
+func (g *Gate) Overdue(now time.Time) bool {
+	return g.alerted || !g.lastSent.IsZero() && now.Sub(g.lastSent) >= g.config.Deadline
+}
+
 // Acknowledge forgives what is owed: the operator already knows. It refuses
 // while the host is not healthy.
 func (g *Gate) Acknowledge() error {
