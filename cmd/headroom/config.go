@@ -27,8 +27,29 @@ func configCommand(c *cli) *cobra.Command {
 			}
 			return c.checkConfig()
 		},
-	}))
+	}), configReloadCommand(c))
 	return cmd
+}
+
+// configReloadCommand is the unit's ExecReload, which systemd runs without the
+// service's credentials. So the secrets are left for the agent to check.
+func configReloadCommand(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use:   "reload",
+		Short: "Have the running agent adopt the configuration, or say why it cannot",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// During an upgrade this program is newer than the agent, and may refuse more.
+			if _, err := c.load(); err != nil {
+				return err
+			}
+			if err := c.askIfAlive(cmd.Context(), agent.ReloadCommand, nil, nil, nil); err != nil {
+				return err
+			}
+			fmt.Fprintln(c.out, "the agent has reloaded its configuration")
+			return nil
+		},
+	}
 }
 
 // configReport is the JSON of "config check".

@@ -14,7 +14,10 @@ func startServices(ctx context.Context, a *Agent) (feature, error) {
 	follow := func(c *config.Config) { watcher.Follow(ctx, c.Services, a.wake) }
 	follow(a.config)
 	return feature{
-		judge:  func(t *Tick) { watcher.Judge(&t.Verdict, t.At, t.Elapsed < warmUp) },
+		judge: func(t *Tick) {
+			watcher.Uptime = t.Sample.Uptime.Value
+			watcher.Judge(&t.Verdict, t.At, t.Elapsed < warmUp)
+		},
 		reload: follow,
 	}, nil
 }

@@ -36,6 +36,20 @@ func TestABadReloadKeepsTheOldConfiguration(t *testing.T) {
 	s.eventually("the new threshold holds", func() bool { return s.status().State == health.Unhealthy })
 }
 
+func TestReloadNeedsNoCredentialsAndSaysWhatTheAgentRefuses(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "[heartbeat]\nprovider = \"gatus\"\nurl = \""+newReceiver(t).url+"\"")
+	s.expect(1, "not running", "config", "reload")
+	s.write("heartbeat-token", "token")
+	s.env = []string{"CREDENTIALS_DIRECTORY=" + s.dir}
+	s.start()
+	s.env = nil
+	s.expect(1, "token", "config", "check")
+	s.expect(0, "reloaded", "config", "reload")
+	s.configure("[heartbeat]\nurl_file = \"missing\"")
+	s.expect(1, "url_file", "config", "reload")
+}
+
 func TestInitReloadsTheAgentAndVerifiesAPing(t *testing.T) {
 	t.Parallel()
 	r, s := newReceiver(t), newSite(t, "")

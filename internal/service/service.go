@@ -17,6 +17,10 @@ import (
 // CheckPrefix begins the name of every service's check.
 const CheckPrefix = "service:"
 
+// bootAllowance is how long after the host's boot a service may take to come up.
+// The agent starts before most, and some wait for a database to recover.
+const bootAllowance = 5 * time.Minute
+
 // Config names one service. It has a Unit or a URL.
 type Config struct {
 	health.Policy
@@ -36,6 +40,8 @@ type Config struct {
 // Watcher follows a set of services. Its zero value follows none, and costs
 // nothing. It is not safe for concurrent use.
 type Watcher struct {
+	// Uptime is the host's, or zero if it is unknown.
+	Uptime  time.Duration
 	watches []*watch
 	bus     bus
 }
@@ -45,6 +51,7 @@ type watch struct {
 	answer   atomic.Pointer[answer]
 	answered chan struct{}
 	cancel   context.CancelFunc
+	wasUp    bool
 }
 
 type answer struct {
@@ -119,7 +126,11 @@ func (c Config) stale(a *answer, now time.Time) bool {
 func (w *Watcher) Judge(v *health.Verdict, now time.Time, starting bool) {
 	for _, watch := range w.watches {
 		if watch.answer.Load() != nil || !starting {
-			v.Add(watch.check(now))
+			c := watch.check(now)
+			if watch.wasUp = watch.wasUp || c.State == health.OK; !watch.wasUp && w.Uptime > 0 && w.Uptime < bootAllowance {
+				c.Sustain += bootAllowance
+			}
+			v.Add(c)
 		}
 	}
 }

@@ -106,6 +106,26 @@ func TestAnUntrustedCertificateIsDown(t *testing.T) {
 	}
 }
 
+func TestAServiceHasTimeToComeUpAfterABoot(t *testing.T) {
+	const sustain = 30 * time.Second
+	_, w := firstCheck(t, Config{URL: serve(t, answering(502)), Policy: health.Policy{Sustain: sustain}})
+	for _, step := range []struct {
+		state           health.State
+		uptime, sustain time.Duration
+	}{
+		{state: health.Unhealthy, uptime: time.Minute, sustain: sustain + bootAllowance},
+		{state: health.Unhealthy, uptime: bootAllowance, sustain: sustain},
+		{state: health.OK, uptime: time.Minute, sustain: sustain},
+		{state: health.Unhealthy, uptime: time.Minute, sustain: sustain},
+	} {
+		w.Uptime = step.uptime
+		w.watches[0].answer.Store(&answer{health.Check{State: step.state}, time.Now()})
+		if got := checkAt(w, time.Now()); got.State != step.state || got.Sustain != step.sustain {
+			t.Errorf("%+v: %+v", step, got)
+		}
+	}
+}
+
 func TestAnOldAnswerIsUnknown(t *testing.T) {
 	_, w := firstCheck(t, Config{URL: serve(t, answering(200)), Policy: health.Policy{WarnOnly: true}})
 	if got := checkAt(w, time.Now().Add(2*time.Hour)); got.State != health.Unknown {
