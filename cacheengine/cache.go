@@ -59,7 +59,8 @@ type Config struct {
 	Policy    Policy
 	// Samples is how many entries an eviction compares. The default is 8.
 	Samples int
-	// Now is the clock for deadlines. The default is [time.Now].
+	// Now is the clock for deadlines. The default is [time.Now]. Several
+	// goroutines may call it at once, and it must not use the cache.
 	Now func() time.Time
 }
 
@@ -102,13 +103,7 @@ func (c *Cache) Get(key string) ([]byte, bool) { return c.AppendValue(nil, key) 
 
 // AppendValue appends a key's value to dst. It allocates only if dst is too small.
 func (c *Cache) AppendValue(dst []byte, key string) ([]byte, bool) {
-	tx := c.keys.Lock()
-	defer tx.Unlock()
-	e, ok := tx.Get(db, tx.Key(key))
-	if !ok || e.Kind() != keyspace.String {
-		return dst, false
-	}
-	return e.AppendValue(dst), true
+	return c.keys.AppendString(dst, db, key)
 }
 
 // Set stores a copy of value for at most ttl, rounded down to a millisecond. A

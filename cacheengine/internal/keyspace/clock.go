@@ -39,6 +39,14 @@ func (c *clock) now() int64 {
 	return wall + c.skew
 }
 
+// surelyBefore compares without changing the clock. It is false after a step,
+// which now has to note.
+func (c *clock) surelyBefore(deadline int64) bool {
+	wall, elapsed := c.read()
+	step := wall + c.skew - (c.start + elapsed)
+	return -clockSlack <= step && step <= 0 && wall+c.skew < deadline
+}
+
 // Now returns the transaction's time, in Unix milliseconds.
 func (tx *Tx) Now() int64 { return tx.store.Now() - tx.clock.skew }
 

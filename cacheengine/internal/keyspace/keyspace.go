@@ -53,11 +53,12 @@ type Stats struct {
 	Policy store.Policy
 }
 
-// Keyspace is a cache's contents. All access is through Lock.
+// Keyspace is a cache's contents. All access is through Lock, or AppendString.
 type Keyspace struct {
-	mu     sync.Mutex
-	waited atomic.Bool // somebody has found the lock taken
-	tx     Tx
+	mu      sync.Mutex
+	waited  atomic.Bool // somebody has found the lock taken
+	readers readers
+	tx      Tx
 }
 
 // Tx is exclusive access to a keyspace, at one instant of its clock.
@@ -127,19 +128,25 @@ func checkLimit(limit, most int64) error {
 
 // Lock waits for exclusive access, which lasts until Unlock.
 func (ks *Keyspace) Lock() *Tx {
+	ks.waitForTurn()
+	ks.readers.bar(&ks.tx)
+	ks.tx.store.Tick()
+	return &ks.tx
+}
+
+func (ks *Keyspace) waitForTurn() {
 	if !ks.mu.TryLock() {
 		if !ks.waited.Load() {
 			ks.waited.Store(true)
 		}
 		ks.mu.Lock()
 	}
-	ks.tx.store.Tick()
-	return &ks.tx
 }
 
 // Unlock ends access.
 func (tx *Tx) Unlock() {
 	defer tx.ks.mu.Unlock()
+	defer tx.ks.readers.barred.Store(false)
 	const keptScratch = 64 << 10
 	if cap(tx.buffers[0])+cap(tx.buffers[1]) > keptScratch {
 		tx.buffers = [2][]byte{}

@@ -83,10 +83,14 @@ func (ks *Keyspace) runUpkeep() {
 			alone = 0
 		}
 		if runtime.Gosched(); alone < wary || alone%napEvery == 0 {
-			nap := unix.NsecToTimespec(napTime.Nanoseconds())
-			_ = unix.Nanosleep(&nap, nil) // a signal only cuts it short
+			nap()
 		}
 	}
+}
+
+func nap() {
+	length := unix.NsecToTimespec(napTime.Nanoseconds())
+	_ = unix.Nanosleep(&length, nil) // a signal only cuts it short
 }
 
 // upkeepStep reports whether there is more to do. If it panics, it empties the keyspace.

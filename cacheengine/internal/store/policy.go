@@ -91,14 +91,27 @@ func (k *ranker) advance(entries int) stamp {
 
 // touch returns an entry's stamp after a use.
 func (k *ranker) touch(s stamp, entries int) stamp {
+	s, counts := k.used(s)
+	if counts {
+		return k.advance(entries) | s&maxHits
+	}
+	return s
+}
+
+// used is touch without the count, and reports whether the use is to be counted.
+func (k *ranker) used(s stamp) (_ stamp, counts bool) {
 	if k.policy >= FIFO {
-		return s
+		return s, false
 	}
 	idle := k.idle(s)
-	if idle > 0 {
-		k.advance(entries)
+	return k.now | stamp(min(s.hits()>>(idle/decayTicks)+1, maxHits)), idle > 0
+}
+
+// CountUses counts what Restamp left uncounted.
+func (s *Store) CountUses(n uint64) {
+	for range n {
+		s.ranker.advance(s.live)
 	}
-	return k.now | stamp(min(s.hits()>>(idle/decayTicks)+1, maxHits))
 }
 
 // score is highest for the entry that should go first. Under LFU it is idle time

@@ -124,8 +124,8 @@ func (s *Store) Find(space Space, key []byte) (Entry, bool) {
 
 // Inspect is Find that removes nothing, so that other entries stay valid.
 func (s *Store) Inspect(space Space, key []byte) (Entry, bool) {
-	r := s.lookup(s.spaces[space], s.hash(key), key)
-	return Entry{s, r}, r != 0 && !s.expired(s.unsized(r).header())
+	e, ok := s.Glance(space, key)
+	return e, ok && !s.expired(s.unsized(e.ref).header())
 }
 
 func (s *Store) find(t *table, hash uint64, key []byte) slab.Ref {
