@@ -28,11 +28,11 @@ const (
 // exchange is one client's request.
 type exchange struct {
 	*Handler
-	client  http.ResponseWriter
-	request *http.Request
-	wants   directives
-	primary digest
-	buffer  *[]byte
+	client   http.ResponseWriter
+	request  *http.Request
+	wants    directives
+	primary  digest
+	borrowed flight.View
 }
 
 // selection is what the cache holds for a request.
@@ -108,12 +108,21 @@ func (x *exchange) lookUp() selection {
 
 // read fills in the view, and returns the kind of its value or -1.
 func (x *exchange) read(found *selection) int {
-	found.view = x.store.Look(string(found.key[:]), (*x.buffer)[:0])
-	if !found.view.Found {
+	x.giveBack()
+	x.borrowed = x.store.Borrow(string(found.key[:]))
+	switch found.view = x.borrowed; {
+	case !found.view.Found:
 		return -1
+	case found.view.Overdrawn: // slow clients hold enough copies, so the origin streams this one
+		found.reason, x.wants.noStore = "bypass", true
+		return kindPass
 	}
-	*x.buffer = found.view.Value
 	return int(found.view.Value[0])
+}
+
+func (x *exchange) giveBack() {
+	x.store.Return(x.borrowed)
+	x.borrowed = flight.View{}
 }
 
 // reuse answers the request, if that can be done without waiting for the origin.

@@ -75,8 +75,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			x.bypass("fwd=bypass")
 			return
 		}
-		x.buffer = flight.Buffers.Get().(*[]byte)
-		defer flight.Buffers.Put(x.buffer)
+		defer x.giveBack()
 		x.answer()
 	case http.MethodOptions, http.MethodTrace:
 		x.bypass("fwd=method")

@@ -78,16 +78,15 @@ func (c *Cache[K, V]) GetOrLoad(ctx context.Context, key K, load Loader[K, V]) (
 		return value, errNoLoader
 	}
 	name := c.config.Key(key)
-	view, buffer := c.look(name)
+	view := c.look(name)
 	if view.Found {
-		defer c.recycle(buffer)
+		defer c.store.Return(view)
 		if left := view.FreshUntil.Sub(view.Now); left <= 0 || early(left, refreshWindow(view.Value)) {
 			c.refresh(ctx, trip[K, V]{c, key, name, load}, view)
 		}
 		c.counters.hit(view)
 		return c.decode(view.Value)
 	}
-	c.recycle(buffer)
 	defer c.counters.miss(time.Now())
 	data, err := c.await(ctx, trip[K, V]{c, key, name, load}, view)
 	if err != nil {
@@ -96,23 +95,14 @@ func (c *Cache[K, V]) GetOrLoad(ctx context.Context, key K, load Loader[K, V]) (
 	return c.decode(data)
 }
 
-// look reads a value into a borrowed buffer if the codec is known to keep none of it.
-func (c *Cache[K, V]) look(name string) (flight.View, *[]byte) {
-	if !c.codecCopies {
-		return c.store.Look(name, nil), nil
+// look borrows a value if the codec is known to keep none of it.
+func (c *Cache[K, V]) look(name string) flight.View {
+	if c.codecCopies {
+		if view := c.store.Borrow(name); !view.Overdrawn {
+			return view
+		}
 	}
-	buffer := flight.Buffers.Get().(*[]byte)
-	view := c.store.Look(name, (*buffer)[:0])
-	if view.Found {
-		*buffer = view.Value
-	}
-	return view, buffer
-}
-
-func (c *Cache[K, V]) recycle(buffer *[]byte) {
-	if buffer != nil {
-		flight.Buffers.Put(buffer)
-	}
+	return c.store.Look(name)
 }
 
 // early draws whether a hit with so much freshness left reloads its value. Hot keys are renewed at
@@ -122,7 +112,7 @@ func early(left, window time.Duration) bool { return left < window && rand.N(win
 // await sees a miss through. A load that was invalidated on its way is good only for the callers
 // that asked before it began; the others go round again, and the next load begins after they asked.
 func (c *Cache[K, V]) await(ctx context.Context, t trip[K, V], asked flight.View) ([]byte, error) {
-	for view := asked; ; view = c.store.Look(t.name, nil) {
+	for view := asked; ; view = c.store.Look(t.name) {
 		switch {
 		case view.Found:
 			return view.Value, nil
@@ -152,7 +142,7 @@ func (c *Cache[K, V]) await(ctx context.Context, t trip[K, V], asked flight.View
 
 // Peek returns the key's value if the cache holds a fresh one. It loads nothing and counts nothing.
 func (c *Cache[K, V]) Peek(key K) (value V, ok bool) {
-	view := c.store.Look(c.config.Key(key), nil)
+	view := c.store.Look(c.config.Key(key))
 	if !view.Found || !view.Now.Before(view.FreshUntil) {
 		return value, false
 	}

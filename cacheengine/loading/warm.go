@@ -28,7 +28,7 @@ func (c *Cache[K, V]) Warm(ctx context.Context, keys iter.Seq[K], concurrency in
 		running.Go(func() {
 			defer func() { <-places }()
 			t := trip[K, V]{c, key, c.config.Key(key), c.config.Load}
-			if _, err := c.await(ctx, t, c.store.Look(t.name, nil)); err != nil {
+			if _, err := c.await(ctx, t, c.store.Look(t.name)); err != nil {
 				mu.Lock()
 				defer mu.Unlock()
 				failed.add(err)

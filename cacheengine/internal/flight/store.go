@@ -3,7 +3,6 @@ package flight
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,9 +17,6 @@ const (
 
 var stores atomic.Uint64
 
-// Buffers holds a *[]byte for each value that is being read.
-var Buffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // Store is a namespace of its own in a keyspace, with the flights under way for its keys.
 type Store[R any] struct {
 	keys   *keyspace.Keyspace
@@ -30,6 +26,8 @@ type Store[R any] struct {
 
 	// Guarded by the keyspace's lock.
 	flights map[lease.Stamp]*Flight[R]
+	loans   map[lease.Stamp]*loan
+	lent    int64 // the bytes of their values
 	scratch []byte
 	tags    []lease.Tag
 	closed  bool
@@ -42,7 +40,8 @@ func NewStore[R any](keys *keyspace.Keyspace) *Store[R] {
 	defer tx.Unlock()
 	s := &Store[R]{
 		keys: keys, leases: lease.For(tx), tag: lease.TagOf(string(namespace)),
-		prefix: len(namespace), scratch: namespace, flights: map[lease.Stamp]*Flight[R]{},
+		prefix: len(namespace), scratch: namespace,
+		flights: map[lease.Stamp]*Flight[R]{}, loans: map[lease.Stamp]*loan{},
 	}
 	s.leases.Pin(s.tag)
 	return s
@@ -54,21 +53,32 @@ type View struct {
 	Value      []byte // may be stale
 	FreshUntil time.Time
 	Now        time.Time
+	// Overdrawn says that Borrow left Value out, since shared copies would pass the cache's limit.
+	Overdrawn bool
 
+	loan          *loan
 	leased        bool
 	stored, taken lease.Stamp
 }
 
-// Look appends the key's value, if it has one, to dst.
-func (s *Store[R]) Look(key string, dst []byte) View {
+// Look copies the key's value, if it has one.
+func (s *Store[R]) Look(key string) View {
 	tx := s.keys.Lock()
 	defer tx.Unlock()
+	v, entry := s.view(tx, key)
+	if v.Found {
+		v.Value = entry.AppendValue(nil)
+	}
+	return v
+}
+
+func (s *Store[R]) view(tx *keyspace.Tx, key string) (View, keyspace.Entry) {
 	state := s.leases.Look(tx, database, s.name(key))
 	v := View{Now: time.UnixMilli(tx.Now()), leased: state.Lease != 0, stored: state.Stored, taken: s.leases.Latest()}
 	if state.HasValue {
-		v.Found, v.Value, v.FreshUntil = true, state.Entry.AppendValue(dst), time.UnixMilli(state.FreshUntil)
+		v.Found, v.FreshUntil = true, time.UnixMilli(state.FreshUntil)
 	}
-	return v
+	return v, state.Entry
 }
 
 // Put stores r without a lease, unless one of its tags was invalidated after since was taken.
