@@ -32,13 +32,17 @@ await() {
 
 # start_receiver notes the uptime of each ping in $pings, out of the OOM killer's reach.
 start_receiver() {
-	touch $pings
+	systemctl stop headroom-receiver 2>/dev/null || true
+	: >$pings
 	systemd-run --quiet --collect --unit=headroom-receiver -p OOMScoreAdjust=-1000 python3 "$PWD/receiver.py" 8099 $pings
 	await 60 "the receiver listens" bash -c '</dev/tcp/127.0.0.1/8099'
 }
 
-# install_agent installs ./headroom under the real unit, configured from standard input.
+# install_agent installs ./headroom under the real unit, configured from standard
+# input. It forgets what an earlier script left, such as owed silence.
 install_agent() {
+	systemctl stop headroom.socket headroom.service 2>/dev/null || true
+	rm -rf /var/lib/headroom /run/headroom
 	install -m 755 headroom /usr/bin/headroom
 	getent group headroom-cache >/dev/null || groupadd --system headroom-cache
 	id headroom >/dev/null 2>&1 || useradd --system --user-group headroom

@@ -34,10 +34,10 @@ contents:
 overrides:
   deb:
     depends: [passwd, init-system-helpers (>= 1.60)]
-    scripts: {postinstall: deb/postinst, preremove: deb/prerm, postremove: deb/postrm}
+    scripts: {preinstall: deb/preinst, postinstall: deb/postinst, preremove: deb/prerm, postremove: deb/postrm}
   rpm:
     depends: [/bin/sh, /usr/sbin/useradd, /usr/sbin/groupadd, coreutils, grep]
-    scripts: {postinstall: rpm/post, preremove: rpm/preun, postremove: rpm/postun}
+    scripts: {preinstall: rpm/pre, postinstall: rpm/post, preremove: rpm/preun, postremove: rpm/postun}
 
 # gzip unpacks in a few hundred kilobytes, on hosts that have little to spare.
 deb:

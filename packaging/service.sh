@@ -55,6 +55,14 @@ unlink_lxc_drop_in() {
 	fi
 }
 
+# Both the shell and systemd look under /usr/local first.
+refuse_over_tarball() {
+	if [ -e /usr/local/share/headroom/uninstall ]; then
+		echo "The tarball's Headroom would hide this one. First run: sudo /usr/local/share/headroom/uninstall" >&2
+		exit 1
+	fi
+}
+
 prepare_host() {
 	create_accounts
 	create_files
@@ -62,11 +70,11 @@ prepare_host() {
 }
 
 # restart_with PROGRAM VERB restarts the service, and leaves the socket listening.
-# The reload has the new version check the configuration, as the service's user
-# and with its credentials: an old agent is better than one that cannot start.
+# The reload has the new version check the configuration, and the old agent its
+# secrets: an old agent is better than one that cannot start.
 restart_with() {
 	if systemctl --quiet is-active headroom.service && ! "$1" reload headroom.service; then
-		$prefix/bin/headroom config check >/dev/null || true
+		$prefix/bin/headroom config reload >/dev/null || true # this time to show why
 		echo "Headroom was not restarted. Correct its configuration, then: sudo systemctl restart headroom" >&2
 	elif ! "$1" "$2" headroom.service; then
 		echo "Headroom did not start, so no pings are sent. See: journalctl -u headroom" >&2
