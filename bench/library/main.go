@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -47,20 +48,40 @@ var figures = []figure{
 
 func main() {
 	traces := flag.String("traces", "", "directory of *.trace.xz files")
-	only := flag.String("only", "", "peers or policies; default both")
+	only := flag.String("only", "", "peers, sizes or policies; default all")
 	peer := flag.Int("peer", -1, "internal: measure this cache")
 	which := flag.Int("figure", 0, "internal: measure this figure")
+	size := flag.Int("size", -1, "internal: time each step at this size")
 	flag.Parse()
-	if *peer >= 0 {
+	switch {
+	case *size >= 0:
+		for _, result := range timeSteps(peers[*peer].open, sizes[*size].keys, sizes[*size].value) {
+			fmt.Println(result)
+		}
+		return
+	case *peer >= 0:
 		fmt.Println(figures[*which].measure(peers[*peer].open))
 		return
 	}
-	if *only != "policies" {
+	if *only == "" || *only == "peers" {
 		comparePeers()
 	}
-	if *only != "peers" {
+	if *only == "" || *only == "sizes" {
+		compareSizes()
+	}
+	if *only == "" || *only == "policies" {
 		comparePolicies(trace.ReadAll(*traces))
 	}
+}
+
+// inChild has a process of its own measure one peer, and returns the numbers that it prints.
+func inChild(peer int, task string) (results []float64) {
+	child := exec.Command(measure.Must(os.Executable()), fmt.Sprint("-peer=", peer), task)
+	child.Stderr = os.Stderr
+	for field := range strings.FieldsSeq(string(measure.Must(child.Output()))) {
+		results = append(results, measure.Must(strconv.ParseFloat(field, 64)))
+	}
+	return results
 }
 
 func comparePeers() {
@@ -73,11 +94,7 @@ func comparePeers() {
 		results := make([][]float64, len(peers))
 		for range f.repeats {
 			for j := range peers {
-				child := exec.Command(measure.Must(os.Executable()), fmt.Sprint("-peer=", j), fmt.Sprint("-figure=", i))
-				child.Stderr = os.Stderr
-				var result float64
-				measure.Must(fmt.Fscan(strings.NewReader(string(measure.Must(child.Output()))), &result))
-				results[j] = append(results[j], result)
+				results[j] = append(results[j], inChild(j, fmt.Sprint("-figure=", i))...)
 			}
 		}
 		row := []string{f.title}

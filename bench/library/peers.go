@@ -19,6 +19,8 @@ const ttl = time.Hour
 type cache struct {
 	set    func(key string, value []byte)
 	get    func(key string, buffer []byte) bool
+	delete func(key string)
+	clear  func()
 	settle func() // waits for buffered writes
 }
 
@@ -40,6 +42,8 @@ func openEngine(limit int) cache {
 			_, ok := c.AppendValue(buffer[:0], key)
 			return ok
 		},
+		delete: func(key string) { c.Delete(key) },
+		clear:  c.Clear,
 		settle: func() {},
 	}
 }
@@ -56,6 +60,8 @@ func openOtter(limit int) cache {
 			_, ok := c.GetIfPresent(key)
 			return ok
 		},
+		delete: func(key string) { c.Invalidate(key) },
+		clear:  c.InvalidateAll,
 		settle: c.CleanUp,
 	}
 }
@@ -69,6 +75,8 @@ func openFreecache(limit int) cache {
 			_, err := c.GetWithBuf([]byte(key), buffer)
 			return err == nil
 		},
+		delete: func(key string) { c.Del([]byte(key)) },
+		clear:  c.Clear,
 		settle: func() {},
 	}
 }
@@ -85,6 +93,8 @@ func openRistretto(limit int) cache {
 			_, ok := c.Get(key)
 			return ok
 		},
+		delete: c.Del,
+		clear:  c.Clear,
 		settle: c.Wait,
 	}
 }
