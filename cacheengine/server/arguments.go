@@ -2,7 +2,6 @@ package server
 
 import (
 	"errors"
-	"strings"
 
 	"headroom/cacheengine"
 	"headroom/cacheengine/internal/keyspace"
@@ -17,20 +16,14 @@ const (
 	errNotInteger = "ERR value is not an integer or out of range"
 	errNotFloat   = "ERR value is not a valid float"
 	errWrongType  = "WRONGTYPE Operation against a key holding the wrong kind of value"
+	errCursor     = "ERR invalid cursor"
 	errDBRange    = "ERR DB index is out of range"
 	errSameObject = "ERR source and destination objects are the same"
 )
 
-func arityError(name string) string {
-	return "ERR wrong number of arguments for '" + name + "' command"
+func (c *session) arityError(name string) text {
+	return c.compose("ERR wrong number of arguments for '", name, "' command")
 }
-
-func trimCode(message string) string { return strings.TrimPrefix(message, "ERR ") }
-
-// quoted returns as much of an argument as an error may repeat.
-func quoted(arg []byte) string { return string(arg[:min(len(arg), maxQuoted)]) }
-
-const maxQuoted = 128
 
 // is reports whether arg is word, which must be in lower case, in any case.
 func is(arg []byte, word string) bool {
@@ -55,6 +48,11 @@ func (c *session) fail(message string) (ok bool) {
 	return false
 }
 
+func (c *session) failWith(message text) (ok bool) {
+	c.w.ErrorBytes(message)
+	return false
+}
+
 func (c *session) integer(arg []byte) (n int64, ok bool) {
 	n, ok = resp.Int(arg)
 	return n, ok || c.fail(errNotInteger)
@@ -75,7 +73,7 @@ func isDatabase(n int64) bool { return n >= 0 && n < keyspace.Databases }
 
 // paired checks that the arguments from first on come in twos.
 func (c *session) paired(r *resp.Request, first int) (ok bool) {
-	return (r.Len()-first)%2 == 0 || c.fail(arityError(c.cmd.name))
+	return (r.Len()-first)%2 == 0 || c.failWith(c.arityError(c.cmd.name))
 }
 
 // read looks up a key for a command that returns what it holds.
@@ -107,7 +105,7 @@ func (c *session) stored(key []byte, err error) (ok bool) {
 
 func (c *session) refuseValue(err error) (ok bool) {
 	c.server.tooLarge++
-	return c.fail("ERR " + err.Error())
+	return c.failWith(c.compose("ERR ", err.Error()))
 }
 
 func (c *session) remove(key []byte) bool {

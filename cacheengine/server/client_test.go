@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"headroom/cacheengine"
+	"headroom/internal/resptest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -103,14 +104,7 @@ func dial(t testing.TB, network, address string) *client {
 	return &client{t, conn, bufio.NewReader(conn)}
 }
 
-func encode(args ...string) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "*%d\r\n", len(args))
-	for _, a := range args {
-		fmt.Fprintf(&b, "$%d\r\n%s\r\n", len(a), a)
-	}
-	return b.String()
-}
+var encode = resptest.Encode
 
 func (c *client) send(raw string) {
 	c.t.Helper()

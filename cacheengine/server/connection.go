@@ -3,7 +3,6 @@ package server
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"fmt"
 	"slices"
 
 	"headroom/cacheengine/internal/resp"
@@ -76,7 +75,7 @@ func (c *session) helloOptions(r *resp.Request) (ok bool) {
 				return false
 			}
 		default:
-			return c.fail("ERR Syntax error in HELLO option '" + quoted(arg) + "'")
+			return c.failWith(c.compose("ERR Syntax error in HELLO option '").quote(arg).add("'"))
 		}
 	}
 	if user != nil && !c.logIn(isDefaultUser(user), password) {
@@ -129,8 +128,8 @@ func (c *session) resetCommand(*resp.Request) {
 func (c *session) ping(r *resp.Request) {
 	switch {
 	case r.Len() > 2:
-		c.w.Error(arityError("ping"))
-	case len(c.channels) > 0 && !c.resp3:
+		c.failWith(c.arityError("ping"))
+	case c.channels != nil && !c.resp3:
 		c.w.Array(2)
 		c.bulks("pong")
 		if r.Len() == 2 {
@@ -157,15 +156,19 @@ func (c *session) selectDB(r *resp.Request) {
 func (c *session) clientID(*resp.Request) { c.w.Int(c.id) }
 
 func (c *session) clientInfo(*resp.Request) {
-	c.w.Text(fmt.Appendf(nil, "id=%d name=%s db=%d sub=%d user=default resp=%d lib-name=%s lib-ver=%s\n",
-		c.id, c.name, c.db, len(c.channels), c.protocol(), c.libName, c.libVersion))
+	names := &c.server.names
+	t := append(c.compose("id=").number(c.id).add(" name="), names.bytes(c.name)...)
+	t = t.add(" db=").number(int64(c.db)).add(" sub=").number(int64(c.subscriptions)).add(" user=default resp=").number(c.protocol())
+	t = append(t.add(" lib-name="), names.bytes(c.libName)...)
+	t = append(t.add(" lib-ver="), names.bytes(c.libVersion)...)
+	c.w.Text(t.add("\n"))
 }
 
 func (c *session) clientGetName(*resp.Request) {
-	if c.name == "" {
+	if c.name == 0 {
 		c.w.Null()
 	} else {
-		c.w.BulkString(c.name)
+		c.w.Bulk(c.server.names.bytes(c.name))
 	}
 }
 
@@ -182,7 +185,7 @@ func (c *session) clientSetInfo(r *resp.Request) {
 		field, name = &c.libVersion, "lib-ver"
 	}
 	if !is(attribute, name) {
-		c.w.Error("ERR Unrecognized option '" + quoted(attribute) + "'")
+		c.failWith(c.compose("ERR Unrecognized option '").quote(attribute).add("'"))
 	} else if c.validName(name, value) && c.label(field, value) {
 		c.w.OK()
 	}
@@ -190,16 +193,18 @@ func (c *session) clientSetInfo(r *resp.Request) {
 
 func (c *session) validName(what string, name []byte) (ok bool) {
 	if slices.ContainsFunc(name, func(b byte) bool { return b < '!' || b > '~' }) {
-		return c.fail("ERR " + what + " cannot contain spaces, newlines or special characters.")
+		return c.failWith(c.compose("ERR ", what, " cannot contain spaces, newlines or special characters."))
 	}
 	return true
 }
 
 // label keeps one of the names by which a client describes itself.
-func (c *session) label(field *string, name []byte) (ok bool) {
-	if len(name) > maxNameSize || !c.conn.Charge(len(name)-len(*field)) {
+func (c *session) label(field *name, to []byte) (ok bool) {
+	names := &c.server.names
+	if len(to) > maxNameSize || !c.conn.Charge(costOf(to)-costOf(names.bytes(*field))) {
 		return c.fail("ERR name too long")
 	}
-	*field = string(name)
+	names.remove(*field)
+	*field = names.add(to)
 	return true
 }

@@ -1,12 +1,11 @@
 package server
 
 import (
-	"bytes"
 	"math"
-	"math/big"
 	"strconv"
 
 	"headroom/cacheengine/internal/keyspace"
+	"headroom/cacheengine/internal/longdouble"
 	"headroom/cacheengine/internal/resp"
 )
 
@@ -77,8 +76,9 @@ func (c *session) incrByFloat(r *resp.Request) {
 	if !ok {
 		return
 	}
-	old, delta := parseFloat(numberText(c, e, found)), parseFloat(r.Arg(2))
-	if old == nil || delta == nil {
+	old, okOld := c.server.calculator.Parse(numberText(c, e, found))
+	delta, okDelta := c.server.calculator.Parse(r.Arg(2))
+	if !okOld || !okDelta {
 		c.w.Error(errNotFloat)
 		return
 	}
@@ -112,8 +112,8 @@ func (c *session) hincrBy(r *resp.Request) {
 }
 
 func (c *session) hincrByFloat(r *resp.Request) {
-	delta := parseFloat(r.Arg(3))
-	if delta == nil {
+	delta, ok := c.server.calculator.Parse(r.Arg(3))
+	if !ok {
 		c.w.Error(errNotFloat)
 		return
 	}
@@ -125,51 +125,17 @@ func (c *session) hincrByFloat(r *resp.Request) {
 	if !ok {
 		return
 	}
-	if old := parseFloat(oldText); old == nil {
+	if old, ok := c.server.calculator.Parse(oldText); !ok {
 		c.w.Error("ERR hash value is not a float")
 	} else if text, ok := c.addFloats(old, delta); ok && c.setField(r.Arg(1), r.Arg(2), text) {
 		c.w.Bulk(text)
 	}
 }
 
-// Redis counts in the x86's long double and prints 17 decimals, which is why
-// 0.1 and 0.2 make 0.3 there. These give the same digits on every machine.
-const (
-	floatBits     = 64
-	floatDecimals = 17
-	// maxExponent is float64's: enough that every result fits in scratch.
-	maxExponent = 1024
-)
-
-// parseFloat returns nil for anything but a decimal number in range or an infinity.
-func parseFloat(text []byte) *big.Float {
-	const maxText = 2 * maxExponent
-	if len(text) > maxText {
-		return nil
-	}
-	// This refuses huge exponents cheaply, and knows every way to write "inf".
-	rough, err := strconv.ParseFloat(string(text), 64)
-	if err != nil || math.IsNaN(rough) || bytes.ContainsAny(text, "_xX") {
-		return nil
-	}
-	if rough == 0 || math.IsInf(rough, 0) {
-		return new(big.Float).SetPrec(floatBits).SetFloat64(rough)
-	}
-	f, _, err := big.ParseFloat(string(text), 10, floatBits, big.ToNearestEven)
-	if err != nil {
-		return nil
-	}
-	return f
-}
-
-func (c *session) addFloats(a, b *big.Float) (text []byte, ok bool) {
-	if a.IsInf() || b.IsInf() || a.Add(a, b).MantExp(nil) > maxExponent {
+func (c *session) addFloats(a, b longdouble.Number) (sum []byte, ok bool) {
+	n := c.server.calculator.Add(a, b)
+	if n.IsInf() {
 		return nil, c.fail("ERR increment would produce NaN or Infinity")
 	}
-	text = a.Append(c.server.scratch[:0], 'f', floatDecimals)
-	text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
-	if string(text) == "-0" {
-		text = text[1:]
-	}
-	return text, true
+	return c.server.calculator.Append(c.server.scratch[:0], n), true
 }

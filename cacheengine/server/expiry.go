@@ -54,7 +54,7 @@ func (c *session) toDeadline(form timeForm, n int64) (deadline int64, ok bool) {
 }
 
 func (c *session) badExpireTime() (ok bool) {
-	return c.fail("ERR invalid expire time in '" + c.cmd.name + "' command")
+	return c.failWith(c.compose("ERR invalid expire time in '", c.cmd.name, "' command"))
 }
 
 func (c *session) setDeadline(key []byte, deadline int64) {
@@ -77,7 +77,7 @@ func (c *session) expireOptions(r *resp.Request) (o expireOptions, ok bool) {
 		case is(arg, "lt"):
 			o.lt = true
 		default:
-			return o, c.fail("ERR Unsupported option " + quoted(arg))
+			return o, c.failWith(c.compose("ERR Unsupported option ").quote(arg))
 		}
 	}
 	switch {

@@ -59,7 +59,7 @@ func (f *Feed) Drop() {
 }
 
 func (f *Feed) swaps() (swaps [keyspace.Databases]uint32) {
-	f.server.loop.Do(func() { swaps = f.server.watched.swaps })
+	f.server.loop.Do(func() { swaps = f.server.swaps })
 	return swaps
 }
 

@@ -2,10 +2,8 @@ package server
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -14,32 +12,37 @@ import (
 	"headroom/internal/human"
 )
 
-// infoField is a line of INFO.
-type infoField struct {
-	name  string
-	value any
+var infoSections = [...]struct {
+	name, title string
+	write       func(*session, text) text
+}{
+	{"server", "Server", (*session).serverInfo},
+	{"clients", "Clients", (*session).clientsInfo},
+	{"memory", "Memory", (*session).memoryInfo},
+	{"persistence", "Persistence", func(_ *session, t text) text {
+		return t.count("loading", 0).count("rdb_bgsave_in_progress", 0).count("aof_enabled", 0)
+	}},
+	{"stats", "Stats", (*session).statsInfo},
+	{"replication", "Replication", func(_ *session, t text) text { return t.field("role", "master").count("connected_slaves", 0) }},
+	{"cpu", "CPU", (*session).cpuInfo},
+	{"cluster", "Cluster", func(_ *session, t text) text { return t.count("cluster_enabled", 0) }},
+	{"keyspace", "Keyspace", (*session).keyspaceInfo},
 }
 
-type infoSection struct {
-	title  string
-	fields []infoField
-}
+const crlf = "\r\n"
 
 func (c *session) info(r *resp.Request) {
-	var text []byte
-	for _, section := range c.infoSections() {
-		if !wantsSection(r, strings.ToLower(section.title)) {
+	t := c.compose()
+	for _, section := range infoSections {
+		if !wantsSection(r, section.name) {
 			continue
 		}
-		if len(text) > 0 {
-			text = append(text, "\r\n"...)
+		if len(t) > 0 {
+			t = t.add(crlf)
 		}
-		text = fmt.Appendf(text, "# %s\r\n", section.title)
-		for _, f := range section.fields {
-			text = fmt.Appendf(text, "%s:%v\r\n", f.name, f.value)
-		}
+		t = section.write(c, t.add("# ", section.title, crlf))
 	}
-	c.w.Text(text)
+	c.w.Text(t)
 }
 
 func wantsSection(r *resp.Request, name string) bool {
@@ -51,71 +54,85 @@ func wantsSection(r *resp.Request, name string) bool {
 	return r.Len() == 1
 }
 
-func (c *session) infoSections() []infoSection {
-	s := c.server
-	store, clients, uptime := c.tx.Stats(), s.stats(), time.Since(s.started)
+// These add lines of INFO.
+
+func (t text) field(name, value string) text { return t.add(name, ":", value, crlf) }
+
+func (t text) count(name string, n int64) text { return t.add(name, ":").number(n).add(crlf) }
+
+func (t text) size(name string, n int64) text {
+	return t.count(name, n).add(name, "_human:").decimal(float64(n)/human.MiB, 2).add("M", crlf)
+}
+
+func (t text) seconds(name string, v syscall.Timeval) text {
+	return t.add(name, ":").decimal(time.Duration(v.Nano()).Seconds(), 6).add(crlf)
+}
+
+func (c *session) serverInfo(t text) text {
+	uptime := time.Since(c.server.started)
+	return t.field("redis_version", redisVersion).field("server_name", "headroom").field("redis_mode", "standalone").
+		field("os", "Linux").count("arch_bits", strconv.IntSize).field("multiplexing_api", "epoll").
+		count("process_id", int64(os.Getpid())).field("run_id", c.server.runID).
+		count("uptime_in_seconds", int64(uptime/time.Second)).count("uptime_in_days", int64(uptime/human.Day))
+}
+
+func (c *session) clientsInfo(t text) text {
+	s := c.server.stats()
+	return t.count("connected_clients", int64(s.Clients)).count("maxclients", int64(s.MaxClients)).count("blocked_clients", 0)
+}
+
+func (c *session) memoryInfo(t text) text {
+	store := c.tx.Stats()
+	return t.size("used_memory", store.UsedBytes).size("used_memory_rss", store.ResidentBytes).size("maxmemory", store.Limit).
+		field("maxmemory_policy", store.Policy.String()).count("mem_clients_normal", int64(c.server.stats().ClientBytes))
+}
+
+func (c *session) statsInfo(t text) text {
+	store, s := c.tx.Stats(), c.server.stats()
+	return t.count("total_connections_received", int64(s.Accepted)).count("total_commands_processed", int64(s.Commands)).
+		count("rejected_connections", int64(s.Rejected)).count("expired_keys", int64(store.Expirations)).
+		count("evicted_keys", int64(store.Evictions)).count("evicted_clients", int64(s.Shed)).
+		count("keyspace_hits", int64(store.Hits)).count("keyspace_misses", int64(store.Misses)).
+		count("pubsub_channels", int64(c.server.interests.channels))
+}
+
+func (c *session) cpuInfo(t text) text {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for bad arguments
-	return []infoSection{
-		{"Server", []infoField{
-			{"redis_version", redisVersion}, {"server_name", "headroom"}, {"redis_mode", "standalone"},
-			{"os", "Linux"}, {"arch_bits", strconv.IntSize}, {"multiplexing_api", "epoll"},
-			{"process_id", os.Getpid()}, {"run_id", s.runID},
-			{"uptime_in_seconds", int64(uptime / time.Second)}, {"uptime_in_days", int64(uptime / human.Day)},
-		}},
-		{"Clients", []infoField{
-			{"connected_clients", clients.Clients}, {"maxclients", clients.MaxClients}, {"blocked_clients", 0},
-		}},
-		{"Memory", []infoField{
-			{"used_memory", store.UsedBytes}, {"used_memory_human", redisSize(store.UsedBytes)},
-			{"used_memory_rss", store.ResidentBytes}, {"used_memory_rss_human", redisSize(store.ResidentBytes)},
-			{"maxmemory", store.Limit}, {"maxmemory_human", redisSize(store.Limit)},
-			{"maxmemory_policy", store.Policy}, {"mem_clients_normal", clients.ClientBytes},
-		}},
-		{"Persistence", []infoField{{"loading", 0}, {"rdb_bgsave_in_progress", 0}, {"aof_enabled", 0}}},
-		{"Stats", []infoField{
-			{"total_connections_received", clients.Accepted}, {"total_commands_processed", clients.Commands},
-			{"rejected_connections", clients.Rejected}, {"expired_keys", store.Expirations},
-			{"evicted_keys", store.Evictions}, {"evicted_clients", clients.Shed},
-			{"keyspace_hits", store.Hits}, {"keyspace_misses", store.Misses}, {"pubsub_channels", len(s.channels)},
-		}},
-		{"Replication", []infoField{{"role", "master"}, {"connected_slaves", 0}}},
-		{"CPU", []infoField{{"used_cpu_sys", seconds(usage.Stime)}, {"used_cpu_user", seconds(usage.Utime)}}},
-		{"Cluster", []infoField{{"cluster_enabled", 0}}},
-		{"Keyspace", c.databaseFields()},
-	}
+	return t.seconds("used_cpu_sys", usage.Stime).seconds("used_cpu_user", usage.Utime)
 }
 
-func (c *session) databaseFields() (fields []infoField) {
+func (c *session) keyspaceInfo(t text) text {
 	for db := range keyspace.Databases {
 		if keys, expiring := c.tx.Len(db); keys > 0 {
-			fields = append(fields, infoField{fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", keys, expiring)})
+			t = t.add("db").number(int64(db)).add(":keys=").number(int64(keys)).add(",expires=").number(int64(expiring)).add(",avg_ttl=0", crlf)
 		}
 	}
-	return fields
+	return t
 }
 
-func redisSize(n int64) string { return fmt.Sprintf("%.2fM", float64(n)/human.MiB) }
-
-func seconds(t syscall.Timeval) string { return fmt.Sprintf("%d.%06d", t.Sec, t.Usec) }
-
 func (c *session) configGet(r *resp.Request) {
-	store := c.tx.Stats()
-	var matched []string
-	for _, f := range []infoField{
-		{"maxmemory", store.Limit}, {"maxmemory-policy", store.Policy}, {"maxclients", c.server.stats().MaxClients},
-		{"databases", keyspace.Databases}, {"timeout", 0}, {"save", ""}, {"appendonly", "no"},
-		{"cluster-enabled", "no"}, {"notify-keyspace-events", ""},
-	} {
+	store, mark, matched := c.tx.Stats(), c.w.Len(), 0
+	setting := func(name string, value text) {
 		for i := 2; i < r.Len(); i++ {
-			if pattern := r.Arg(i); len(pattern) <= maxQuoted && matchGlob(bytes.ToLower(pattern), []byte(f.name)) {
-				matched = append(matched, f.name, fmt.Sprint(f.value))
-				break
+			if pattern := text(c.server.scratch[:0]).quote(r.Arg(i)).lower(); len(pattern) == len(r.Arg(i)) && matchGlob(pattern, []byte(name)) {
+				c.w.BulkString(name)
+				c.w.Bulk(value)
+				matched++
+				return
 			}
 		}
 	}
-	c.w.Map(len(matched) / 2)
-	c.bulks(matched...)
+	setting("maxmemory", c.compose().number(store.Limit))
+	setting("maxmemory-policy", c.compose(store.Policy.String()))
+	setting("maxclients", c.compose().number(int64(c.server.stats().MaxClients)))
+	setting("databases", c.compose().number(keyspace.Databases))
+	setting("timeout", c.compose("0"))
+	setting("save", nil)
+	setting("appendonly", c.compose("no"))
+	setting("cluster-enabled", c.compose("no"))
+	setting("notify-keyspace-events", nil)
+	c.w.MapAt(mark, matched)
 }
 
 // configSet changes nothing. It accepts the hints on how Redis should encode
@@ -126,10 +143,10 @@ func (c *session) configSet(r *resp.Request) {
 		return
 	}
 	for i := 2; i < r.Len(); i += 2 {
-		name := strings.ToLower(quoted(r.Arg(i)))
-		if !strings.Contains(name, "-max-listpack-") && !strings.Contains(name, "-max-ziplist-") {
+		name := text(c.server.scratch[:0]).quote(r.Arg(i)).lower()
+		if !bytes.Contains(name, []byte("-max-listpack-")) && !bytes.Contains(name, []byte("-max-ziplist-")) {
 			c.server.warnings.refused("CONFIG SET", reconfiguring)
-			c.w.Error("ERR CONFIG SET failed (possibly related to argument '" + name + "') - can't set immutable config")
+			c.failWith(c.compose("ERR CONFIG SET failed (possibly related to argument '").quote(name).add("') - can't set immutable config"))
 			return
 		}
 	}
@@ -152,7 +169,8 @@ func (c *session) functionFlush(r *resp.Request) {
 func (c *session) time(*resp.Request) {
 	now := time.UnixMilli(c.tx.Now())
 	c.w.Array(2)
-	c.bulks(strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond()/1000))
+	c.w.Bulk(c.compose().number(now.Unix()))
+	c.w.Bulk(c.compose().number(int64(now.Nanosecond() / 1000)))
 }
 
 func (c *session) role(*resp.Request) {

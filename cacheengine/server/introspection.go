@@ -44,7 +44,7 @@ func (c *session) describe(cmd *command) {
 	c.w.Array(10)
 	c.bulks(cmd.name)
 	c.w.Int(int64(cmd.arity))
-	var names []string
+	names := make([]string, 0, 4)
 	for _, f := range []struct {
 		flag flags
 		name string
@@ -72,10 +72,11 @@ func (c *session) commandList(*resp.Request) {
 	t := c.server.commands
 	mark, count := c.w.Len(), 0
 	for _, cmd := range t.top {
-		for _, row := range append([]*command{cmd}, t.subs[cmd]...) {
-			c.bulks(row.name)
-			count++
+		c.bulks(cmd.name)
+		for _, sub := range t.subs[cmd] {
+			c.bulks(sub.name)
 		}
+		count += 1 + len(t.subs[cmd])
 	}
 	c.w.ArrayAt(mark, count)
 }

@@ -184,7 +184,8 @@ func (c *session) swapDB(r *resp.Request) {
 	default:
 		if a != b {
 			c.tx.Swap(int(a), int(b))
-			c.server.watched.swapped(int(a), int(b))
+			c.server.swaps[a]++
+			c.server.swaps[b]++
 		}
 		c.w.OK()
 	}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"time"
 
 	"headroom/cacheengine/internal/keyspace"
@@ -77,10 +76,10 @@ func (c *session) leaseSet(r *resp.Request) {
 		c.w.Error(errSyntax)
 		return
 	case r.Len()-next-1 > lease.MaxTags:
-		c.w.Error(fmt.Sprintf("ERR a value may have %d tags at most", lease.MaxTags))
+		c.failWith(c.compose("ERR a value may have ").number(lease.MaxTags).add(" tags at most"))
 		return
 	}
-	tags := make([]lease.Tag, 0, 16)
+	tags := c.server.tags[:0]
 	for i := next + 1; i < r.Len(); i++ {
 		tags = append(tags, lease.TagOfBytes(r.Arg(i)))
 	}
@@ -107,7 +106,8 @@ func (c *session) tagDel(r *resp.Request) {
 func (c *session) millis(arg []byte, name string, least, most time.Duration) (d time.Duration, ok bool) {
 	n, ok := resp.Int(arg)
 	if !ok || n < least.Milliseconds() || n > most.Milliseconds() {
-		return 0, c.fail(fmt.Sprintf("ERR %s must be a whole number of milliseconds, from %d to %d", name, least.Milliseconds(), most.Milliseconds()))
+		return 0, c.failWith(c.compose("ERR ", name, " must be a whole number of milliseconds, from ").
+			number(least.Milliseconds()).add(" to ").number(most.Milliseconds()))
 	}
 	return time.Duration(n) * time.Millisecond, true
 }

@@ -9,7 +9,7 @@ import (
 func (c *session) awaitRest(in []byte) int {
 	need := c.parser.Need()
 	if !c.authenticated && need > maxUnauthenticated {
-		c.closeWith("ERR " + resp.ProtocolError("unauthenticated bulk length").Error())
+		c.closeWith(c.compose("ERR Protocol error: unauthenticated bulk length"))
 		return 0
 	}
 	if c.conn.Expect(need) {
@@ -20,7 +20,7 @@ func (c *session) awaitRest(in []byte) int {
 	c.parser, c.skipped = resp.Parser{}, nil
 	used := c.skipper.Start(in)
 	if used == 0 {
-		c.closeWith(noRoom("request"))
+		c.closeWith(c.noRoom("request"))
 	}
 	return used
 }
@@ -31,14 +31,14 @@ func (c *session) skip(in []byte) int {
 	used, err := c.skipper.Skip(in, c.sawArgument)
 	switch {
 	case err != nil:
-		c.closeWith("ERR " + err.Error())
+		c.closeWith(err.Append(c.compose("ERR ")))
 	case !c.skipper.Active():
 		c.server.tooLarge++
-		c.reject(nil, noRoom("request"))
+		c.reject(nil, c.noRoom("request"))
 	case used == len(in) || c.conn.Expect(c.skipper.Need()):
 		c.stop = true
 	default:
-		c.closeWith(noRoom("request"))
+		c.closeWith(c.noRoom("request"))
 	}
 	return used
 }
@@ -76,9 +76,10 @@ func (c *session) supersedeKeys(cmd *command, r *resp.Request) {
 func (c *session) refuseReply(r *resp.Request) {
 	c.supersedeKeys(c.cmd, r)
 	c.server.tooLarge++
-	c.w.Error(noRoom("reply"))
+	c.failWith(c.noRoom("reply"))
 }
 
-func noRoom(what string) string {
-	return "ERR " + what + " too large for what is left of the " + human.Bytes(ClientMemory) + " that clients share; use smaller values or batches"
+func (c *session) noRoom(what string) text {
+	return c.compose("ERR ", what, " too large for what is left of the ").number(ClientMemory / human.MiB).
+		add(" MiB that clients share; use smaller values or batches")
 }

@@ -1,40 +1,59 @@
 package server
 
-import (
-	"slices"
+import "headroom/cacheengine/internal/resp"
 
-	"headroom/cacheengine/internal/resp"
-)
-
-const (
-	// subscriptionCost covers a subscription's place in both lists.
-	subscriptionCost = 128
-	// confirmationSize is the most that a confirmation takes besides the channel.
-	confirmationSize = 96
-)
+// confirmationSize is the most that a confirmation takes besides the channel.
+const confirmationSize = 96
 
 func (c *session) subscribe(r *resp.Request) {
 	if !c.w.Reserve(len(r.Raw()) + r.Len()*confirmationSize) {
 		return
 	}
 	for i := 1; i < r.Len(); i++ {
-		name := r.Arg(i)
-		if c.subscription(name) < 0 {
-			if !c.conn.Charge(subscriptionCost + len(name)) {
-				c.w.Error("ERR too many subscriptions")
-				return
-			}
-			channel := string(name)
-			c.channels = append(c.channels, channel)
-			c.server.channels[channel] = append(c.server.channels[channel], c)
+		if channel := r.Arg(i); *c.subscription(channel) != nil || c.join(channel) {
+			c.confirm("subscribe", channel)
+		} else {
+			c.w.Error("ERR too many subscriptions")
+			return
 		}
-		c.confirm("subscribe", name)
 	}
 }
 
-// subscription returns the channel's index in c.channels, or -1.
-func (c *session) subscription(name []byte) int {
-	return slices.IndexFunc(c.channels, func(channel string) bool { return channel == string(name) })
+// subscription returns the link to the client's interest in a channel, or the end of its list.
+func (c *session) subscription(channel []byte) **interest {
+	link := &c.channels
+	for *link != nil && string(c.server.names.bytes((*link).name)) != string(channel) {
+		link = &(*link).older
+	}
+	return link
+}
+
+func (s *Server) hasSubscribers(channel []byte) bool {
+	for range s.interested(channelSpace, channel) {
+		return true
+	}
+	return false
+}
+
+func (c *session) join(channel []byte) bool {
+	first := !c.server.hasSubscribers(channel)
+	if !c.addInterest(&c.channels, channelSpace, channel) {
+		return false
+	}
+	if c.subscriptions++; first {
+		c.server.interests.channels++
+	}
+	return true
+}
+
+// leave ends a subscription, and returns a view of its channel.
+func (c *session) leave(link **interest) (channel []byte) {
+	channel = c.server.names.bytes((*link).name)
+	c.dropInterest(link)
+	if c.subscriptions--; !c.server.hasSubscribers(channel) {
+		c.server.interests.channels--
+	}
+	return channel
 }
 
 func (c *session) confirm(kind string, channel []byte) {
@@ -45,7 +64,7 @@ func (c *session) confirm(kind string, channel []byte) {
 	} else {
 		c.w.Bulk(channel)
 	}
-	c.w.Int(int64(len(c.channels)))
+	c.w.Int(int64(c.subscriptions))
 }
 
 func (c *session) unsubscribe(r *resp.Request) {
@@ -57,73 +76,49 @@ func (c *session) unsubscribe(r *resp.Request) {
 		return
 	}
 	for i := 1; i < r.Len(); i++ {
-		if at := c.subscription(r.Arg(i)); at >= 0 {
-			c.leave(at)
+		if link := c.subscription(r.Arg(i)); *link != nil {
+			c.leave(link)
 		}
 		c.confirm("unsubscribe", r.Arg(i))
 	}
 }
 
 func (c *session) unsubscribeAll() {
-	if len(c.channels) == 0 {
+	if c.channels == nil {
 		c.confirm("unsubscribe", nil)
 		return
 	}
 	need := 0
-	for _, channel := range c.channels {
-		need += len(channel) + confirmationSize
+	for in := c.channels; in != nil; in = in.older {
+		need += len(c.server.names.bytes(in.name)) + confirmationSize
 	}
-	for ok := c.w.Reserve(need); ok && len(c.channels) > 0; {
-		last := len(c.channels) - 1
-		channel := []byte(c.channels[last])
-		c.leave(last)
-		c.confirm("unsubscribe", channel)
+	for ok := c.w.Reserve(need); ok && c.channels != nil; {
+		c.confirm("unsubscribe", c.leave(&c.channels))
 	}
-}
-
-// leave ends the subscription at index i.
-func (c *session) leave(i int) {
-	channel, all := c.channels[i], c.server.channels
-	c.channels = tight(slices.Delete(c.channels, i, i+1))
-	at := slices.Index(all[channel], c)
-	if all[channel] = tight(slices.Delete(all[channel], at, at+1)); len(all[channel]) == 0 {
-		delete(all, channel)
-	}
-	c.conn.Charge(-subscriptionCost - len(channel))
-}
-
-// tight drops a list's capacity once it is far beyond what is still paid for.
-func tight[T any](list []T) []T {
-	if cap(list) > 4*len(list) {
-		return append([]T(nil), list...)
-	}
-	return list
 }
 
 // publish builds the message in the reply's space, and sends it from there.
 func (c *session) publish(r *resp.Request) {
-	subscribers := c.server.channels[string(r.Arg(1))]
-	if len(subscribers) > 0 {
-		mark := c.w.Len()
-		c.w.Array(3)
-		c.w.BulkString("message")
-		c.w.Bulk(r.Arg(1))
-		c.w.Bulk(r.Arg(2))
-		if c.w.Missing() > 0 {
-			return
-		}
-		message := c.w.Bytes()[mark:]
-		for _, to := range subscribers {
-			resp.MarkPush(message, to.resp3)
-			if to != c {
-				to.conn.Push(message)
-			} else if !c.conn.Append(&c.ownPush, message) {
-				c.close()
+	mark, receivers := c.w.Len(), int64(0)
+	for in := range c.server.interested(channelSpace, r.Arg(1)) {
+		if receivers++; receivers == 1 {
+			c.w.Array(3)
+			c.w.BulkString("message")
+			c.w.Bulk(r.Arg(1))
+			if c.w.Bulk(r.Arg(2)); c.w.Missing() > 0 {
+				return
 			}
 		}
-		c.w.Rewind(mark)
+		message := c.w.Bytes()[mark:]
+		resp.MarkPush(message, in.client.resp3)
+		if in.client != c {
+			in.client.conn.Push(message)
+		} else if !c.conn.Append(&c.ownPush, message) {
+			c.close()
+		}
 	}
-	c.w.Int(int64(len(subscribers)))
+	c.w.Rewind(mark)
+	c.w.Int(receivers)
 }
 
 // deliverOwnPush follows a reply with what the request published to its own

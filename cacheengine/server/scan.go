@@ -1,8 +1,8 @@
 package server
 
 import (
+	"math"
 	"slices"
-	"strconv"
 
 	"headroom/cacheengine/internal/keyspace"
 	"headroom/cacheengine/internal/resp"
@@ -27,8 +27,13 @@ func (o *scanOptions) matches(name []byte) bool {
 }
 
 func (c *session) scanCursor(arg []byte) (cursor uint64, ok bool) {
-	cursor, err := strconv.ParseUint(quoted(arg), 10, 64)
-	return cursor, err == nil && len(arg) <= maxQuoted || c.fail("ERR invalid cursor")
+	for _, digit := range arg {
+		if digit -= '0'; digit > 9 || cursor > (math.MaxUint64-uint64(digit))/10 {
+			return 0, c.fail(errCursor)
+		}
+		cursor = cursor*10 + uint64(digit)
+	}
+	return cursor, len(arg) > 0 || c.fail(errCursor)
 }
 
 // scanOptions reads what follows the cursor, from argument first on.
@@ -46,7 +51,7 @@ func (c *session) scanOptions(r *resp.Request, first int, ofHash bool) (o scanOp
 			o.pattern = r.Arg(i + 1)
 		case is(arg, "type") && hasValue && !ofHash:
 			if o.kind = r.Arg(i + 1); !isTypeName(o.kind) {
-				return o, c.fail("ERR unknown type name '" + quoted(o.kind) + "'")
+				return o, c.failWith(c.compose("ERR unknown type name '").quote(o.kind).add("'"))
 			}
 		case is(arg, "novalues") && ofHash:
 			o.noValues = true

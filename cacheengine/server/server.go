@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"log"
 	"net"
 	"runtime/debug"
@@ -20,6 +21,8 @@ import (
 	"headroom/cacheengine"
 	"headroom/cacheengine/internal/eventloop"
 	"headroom/cacheengine/internal/keyspace"
+	"headroom/cacheengine/internal/lease"
+	"headroom/cacheengine/internal/longdouble"
 	"headroom/cacheengine/internal/resp"
 )
 
@@ -58,23 +61,27 @@ type Server struct {
 	err      error // why the loop ended; set before done is closed
 
 	// The rest belongs to the loop's goroutine.
-	commands *commandTable
-	access   access
-	started  time.Time
-	runID    string
-	lastID   int64
-	served   uint64 // commands
-	tooLarge uint64
-	recycled []*session
-	watched  watchTable
-	jitter   []Jitter
-	channels map[string][]*session
+	commands  *commandTable
+	access    access
+	started   time.Time
+	runID     string
+	lastID    int64
+	served    uint64 // commands
+	tooLarge  uint64
+	recycled  []*session
+	jitter    []Jitter
+	names     names
+	interests interests
+	swaps     [keyspace.Databases]uint32 // how often each has been swapped
 
 	// Sessions take turns, so they share their scratch space.
 	writer        resp.Writer
 	batch         [batchRequests]resp.Request
 	sizes         [batchRequests]int
-	scratch       [1 << 10]byte
+	scratch       [maxKeySize]byte
+	text          [maxText]byte
+	tags          [lease.MaxTags]lease.Tag
+	calculator    longdouble.Calculator
 	queuedRequest resp.Request
 	list          [2 * batchRequests][]byte // arguments gathered for one call to the store
 }
@@ -95,33 +102,37 @@ func newAccess(password string, tcpWithoutPassword bool) access {
 }
 
 // New starts a server for cache. It has no clients until Listen is called.
-// Close it before closing the cache.
+// Close it before closing the cache. From now on the cache leaves 4% of its
+// limit, and at most 1.25 MiB, as room for the Go heap.
 func New(cache *cacheengine.Cache, cfg Config) (*Server, error) {
 	var id [20]byte
 	rand.Read(id[:])
 	s := &Server{
-		keyspace: cache.Keyspace(),
-		logf:     cfg.Logf,
-		done:     make(chan struct{}),
-		commands: newCommandTable(commands()),
-		access:   newAccess(cfg.Password, cfg.TCPWithoutPassword),
-		started:  time.Now(),
-		runID:    hex.EncodeToString(id[:]),
-		channels: map[string][]*session{},
-		watched:  newWatchTable(),
+		keyspace:  cache.Keyspace(),
+		logf:      cfg.Logf,
+		done:      make(chan struct{}),
+		commands:  newCommandTable(commands()),
+		access:    newAccess(cfg.Password, cfg.TCPWithoutPassword),
+		started:   time.Now(),
+		runID:     hex.EncodeToString(id[:]),
+		interests: interests{seed: maphash.MakeSeed()},
 	}
 	if s.logf == nil {
 		s.logf = log.Printf
 	}
 	var err error
+	if s.names, err = newNames(); err != nil {
+		return nil, err
+	}
 	s.loop, err = eventloop.New(eventloop.Config{
 		NewSession: s.newSession,
 		MaxConns:   cfg.MaxClients,
 		Rejection:  []byte("-ERR max number of clients reached\r\n"),
 	})
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, s.names.log.Unmap())
 	}
+	s.keyspace.KeepMargin()
 	s.keyspace.OnEvict(s.warnings.evicted)
 	s.keyspace.OnPanic(s.panicked)
 	go s.run()
@@ -134,6 +145,7 @@ func (s *Server) run() {
 		if cause := recover(); cause != nil {
 			s.err = fmt.Errorf("the event loop panicked: %v\n%s", cause, debug.Stack())
 		}
+		s.err = errors.Join(s.err, s.names.log.Unmap())
 	}()
 	// The store and the buffers are mapped memory, where a stray access
 	// would otherwise end the process.
@@ -181,7 +193,7 @@ type Stats struct {
 	Commands            uint64
 	TooLarge            uint64 // values, requests and replies that were refused
 	Accepted            uint64
-	Rejected            uint64 // for being over MaxClients
+	Rejected            uint64 // for being over MaxClients, or for holding a place without the password
 	Shed                uint64 // closed for being too slow
 }
 

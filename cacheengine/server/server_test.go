@@ -41,6 +41,18 @@ func TestAPasswordGuardsEverything(t *testing.T) {
 	guesser.expect("!closed", "too many guesses")
 }
 
+func TestStrangersGiveUpTheirPlaces(t *testing.T) {
+	f := start(t, Config{Password: "s3cret", MaxClients: 3})
+	member := f.dial()
+	member.check("AUTH s3cret", "+OK")
+	for _, stranger := range []*client{f.dial(), f.dial()} {
+		f.dial().check("AUTH s3cret", "+OK")
+		stranger.expect("!closed", "a newcomer")
+	}
+	f.dial().expect("-ERR max number of clients reached", "three members")
+	member.check("PING", "+PONG")
+}
+
 func TestTCPNeedsAPasswordOrAWaiver(t *testing.T) {
 	f, ln := start(t, Config{}), listen(t, "tcp", "127.0.0.1:0")
 	if err := f.server.Listen(ln); !errors.Is(err, ErrTCPNeedsPassword) {
@@ -194,7 +206,7 @@ func TestLockWord(t *testing.T) {
 
 func TestNoCommandIsBothPresentAndAbsent(t *testing.T) {
 	for _, cmd := range commands() {
-		if name, _ := classify(strings.ToUpper(cmd.name)); name != unnamed && cmd.run != nil {
+		if name, _ := classify(text(cmd.name).upper()); name != unnamed && cmd.run != nil {
 			t.Errorf("%s is listed as absent", name)
 		}
 	}

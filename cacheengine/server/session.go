@@ -32,13 +32,14 @@ type session struct {
 
 	id                        int64
 	db                        int
-	name, libName, libVersion string
+	name, libName, libVersion name
 	resp3, authenticated      bool
 	failedLogins              int
 
-	multi    transaction
-	channels []string
-	ownPush  eventloop.Buffer // messages published to itself, sent after the reply
+	multi         transaction
+	channels      *interest
+	subscriptions int
+	ownPush       eventloop.Buffer // messages published to itself, sent after the reply
 
 	stop  bool // nothing more is to be served in this turn
 	retry bool // and the request that stopped it is to be presented again
@@ -61,9 +62,15 @@ func (c *session) Closed() {
 	c.reset()
 	c.conn.Release(&c.ownPush)
 	s := c.server
+	for _, label := range [...]name{c.name, c.libName, c.libVersion} {
+		s.names.remove(label)
+	}
 	*c = session{}
 	s.recycled = append(s.recycled, c)
 }
+
+// Known implements eventloop.Session.
+func (c *session) Known() bool { return c.authenticated }
 
 // Serve implements eventloop.Session. It takes the store's lock once for all
 // the requests that it runs.
@@ -98,7 +105,7 @@ func (c *session) emptyAfter(cause any) {
 func (c *session) recoverFrom(cause any) []byte {
 	c.emptyAfter(cause)
 	c.w.Rewind(0)
-	c.closeWith("ERR internal error; the cache was emptied")
+	c.closeWith(c.compose("ERR internal error; the cache was emptied"))
 	return c.w.Bytes()
 }
 
@@ -108,7 +115,7 @@ func (c *session) serveBatch(in []byte) (used int) {
 	count, err := c.parseBatch(in)
 	switch {
 	case err != nil:
-		c.closeWith("ERR " + err.Error())
+		c.closeWith(err.Append(c.compose("ERR ")))
 		return 0
 	case count == 0:
 		return c.awaitRest(in)
@@ -132,7 +139,7 @@ func (c *session) serveBatch(in []byte) (used int) {
 
 // parseBatch fills the server's batch. Only the first request may be inline,
 // unfinished or wrong; any later one that is waits for the next batch.
-func (c *session) parseBatch(in []byte) (count int, err error) {
+func (c *session) parseBatch(in []byte) (count int, err resp.ProtocolError) {
 	s := c.server
 	size, err := c.parser.Parse(in, &s.batch[0])
 	for size > 0 {
@@ -235,11 +242,11 @@ func (c *session) dispatch(r *resp.Request) {
 	case cmd == nil:
 		c.refuseUnknown(r)
 	case !cmd.accepts(r.Len()):
-		c.reject(cmd, arityError(cmd.name))
+		c.reject(cmd, c.arityError(cmd.name))
 	case !c.authenticated && cmd.flags&beforeAuth == 0:
-		c.reject(cmd, "NOAUTH Authentication required.")
-	case len(c.channels) > 0 && !c.resp3 && cmd.flags&whileSubscribed == 0:
-		c.reject(cmd, "ERR Can't execute '"+cmd.name+"': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
+		c.reject(cmd, c.compose("NOAUTH Authentication required."))
+	case c.channels != nil && !c.resp3 && cmd.flags&whileSubscribed == 0:
+		c.reject(cmd, c.compose("ERR Can't execute '", cmd.name, "': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context"))
 	case c.multi.open && cmd.flags&unqueued == 0:
 		c.enqueue(cmd, r)
 	default:
@@ -254,18 +261,18 @@ func (c *session) run(cmd *command, r *resp.Request) {
 }
 
 // reject answers a request that was not run, which spoils any transaction.
-func (c *session) reject(cmd *command, message string) {
+func (c *session) reject(cmd *command, message text) {
 	if cmd != nil && cmd.name == "exec" {
 		c.endTransaction()
-		c.w.Error("EXECABORT Transaction discarded because of: " + trimCode(message))
-		return
+		reason := bytes.TrimPrefix(message, []byte("ERR "))
+		message = append(append(c.server.scratch[:0], "EXECABORT Transaction discarded because of: "...), reason...)
 	}
 	c.multi.spoiled = c.multi.open
-	c.w.Error(message)
+	c.failWith(message)
 }
 
-func (c *session) closeWith(message string) {
-	c.w.Error(message)
+func (c *session) closeWith(message text) {
+	c.failWith(message)
 	c.close()
 }
 
@@ -277,8 +284,8 @@ func (c *session) close() {
 // reset returns the session to how it began, but for its name and protocol.
 func (c *session) reset() {
 	c.endTransaction()
-	for len(c.channels) > 0 {
-		c.leave(len(c.channels) - 1)
+	for c.channels != nil {
+		c.leave(&c.channels)
 	}
 	c.db = 0
 }

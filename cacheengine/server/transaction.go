@@ -18,8 +18,8 @@ type transaction struct {
 	db        int  // that an abandoned one would have selected by now
 	count     int
 	queue     eventloop.Buffer // the requests, as they arrived
-	watches   []watch
-	unguarded bool // a WATCH was refused
+	watches   *interest
+	outdated  bool // a watched key was written, or a WATCH refused
 }
 
 func (c *session) beginMulti(*resp.Request) {
@@ -31,7 +31,7 @@ func (c *session) enqueue(cmd *command, r *resp.Request) {
 	t := &c.multi
 	switch {
 	case cmd.flags&notInMulti != 0:
-		c.reject(cmd, "ERR Command '"+cmd.name+"' not allowed inside a transaction")
+		c.reject(cmd, c.compose("ERR Command '", cmd.name, "' not allowed inside a transaction"))
 	case t.abandoned:
 		c.forget(cmd, r)
 		c.w.Status("QUEUED")
@@ -42,7 +42,7 @@ func (c *session) enqueue(cmd *command, r *resp.Request) {
 		c.abandonTransaction()
 		c.forget(cmd, r)
 		c.server.tooLarge++
-		c.reject(cmd, noRoom("transaction"))
+		c.reject(cmd, c.noRoom("transaction"))
 	}
 }
 
@@ -150,7 +150,7 @@ func (c *session) runQueue() {
 	if lost {
 		c.w.Rewind(start)
 		c.server.tooLarge++
-		c.w.Error(noRoom("the transaction was run, but had a reply"))
+		c.failWith(c.noRoom("the transaction was run, but had a reply"))
 	}
 }
 

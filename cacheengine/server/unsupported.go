@@ -51,10 +51,11 @@ var probes = []string{"CLIENT", "COMMAND", "CONFIG", "LATENCY", "MEMORY", "MODUL
 // unnamed stands in a warning for any command that Redis does not have either.
 const unnamed = "an unknown command"
 
-func classify(name string) (string, cause) {
+// classify takes a command's name in upper case.
+func classify(name []byte) (string, cause) {
 	for why, names := range absent {
 		for known := range strings.FieldsSeq(names) {
-			if known == name {
+			if known == string(name) {
 				return known, cause(why)
 			}
 		}
@@ -64,19 +65,18 @@ func classify(name string) (string, cause) {
 
 // refuseUnknown answers in Redis's words, by which clients choose a fallback.
 func (c *session) refuseUnknown(r *resp.Request) {
-	name := quoted(r.Arg(0))
-	upper := strings.ToUpper(name)
-	if c.authenticated && !slices.Contains(probes, upper) {
+	upper := text(c.server.scratch[:0]).quote(r.Arg(0)).upper()
+	if c.authenticated && !slices.ContainsFunc(probes, func(probe string) bool { return probe == string(upper) }) {
 		c.server.warnings.refused(classify(upper))
 	}
 	if c.server.commands.find(r.Arg(0)) != nil {
-		c.reject(nil, "ERR unknown subcommand '"+quoted(r.Arg(1))+"'. Try "+upper+" HELP.")
+		c.reject(nil, c.compose("ERR unknown subcommand '").quote(r.Arg(1)).add("'. Try ").quote(upper).add(" HELP."))
 		return
 	}
-	var args string
-	for i := 1; i < r.Len() && len(args) < maxQuoted; i++ {
+	message := c.compose("ERR unknown command '").quote(r.Arg(0)).add("', with args beginning with: ")
+	for i, end := 1, len(message)+maxQuoted; i < r.Len() && len(message) < end; i++ {
 		arg := r.Arg(i)
-		args += "'" + string(arg[:min(len(arg), maxQuoted-len(args))]) + "' "
+		message = message.add("'").quote(arg[:min(len(arg), end-len(message))]).add("' ")
 	}
-	c.reject(nil, "ERR unknown command '"+name+"', with args beginning with: "+args)
+	c.reject(nil, message)
 }

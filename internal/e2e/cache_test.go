@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"headroom/internal/health"
+	"headroom/internal/resptest"
 )
 
 // cacheClient speaks just enough of the protocol for replies that are not arrays.
@@ -34,14 +35,7 @@ func (s *site) dialCache(network, address string) cacheClient {
 
 func (s *site) cache() cacheClient { return s.dialCache("unix", s.path("run/cache.sock")) }
 
-func redisRequest(args ...string) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "*%d\r\n", len(args))
-	for _, arg := range args {
-		fmt.Fprintf(&b, "$%d\r\n%s\r\n", len(arg), arg)
-	}
-	return b.String()
-}
+var redisRequest = resptest.Encode
 
 // send writes what it can. A connection that has failed shows in the reply.
 func (c cacheClient) send(requests string) {

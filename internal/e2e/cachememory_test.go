@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"testing"
@@ -25,24 +26,31 @@ func (s *site) memory() procfs.ProcStatus {
 	return status
 }
 
-// TestAThousandClientsStayWithinTheBound fills the cache, and then sets every
-// kind of demanding client on it at once. Run it with -v for the figures.
-func TestAThousandClientsStayWithinTheBound(t *testing.T) {
+const boundLimit = 32 << 20
+
+// startFullCache also returns the client that filled it, and the agent's memory before that.
+func startFullCache(t *testing.T) (s *site, owner cacheClient, before procfs.ProcStatus) {
 	if racing() {
 		t.Skip("the race detector has memory of its own")
 	}
-	const limit, clients = 32 << 20, 1000
-	s := newSite(t, "[cache]\nmax_memory = '32MiB'")
+	s = newSite(t, "[cache]\nmax_memory = '32MiB'")
 	s.start()
 	s.awaitLog("the host is healthy")
-	before := s.memory()
-
-	small, large := strings.Repeat("s", 1000), strings.Repeat("L", 1<<20)
-	owner := s.cache()
-	for i := range 2 * limit / len(small) {
-		owner.send(redisRequest("SET", fmt.Sprint("fill", i), small))
+	before, owner = s.memory(), s.cache()
+	value := strings.Repeat("v", 1000)
+	for i := range 2 * boundLimit / len(value) {
+		owner.send(redisRequest("SET", fmt.Sprint("fill", i), value))
 		owner.reply()
 	}
+	return s, owner, before
+}
+
+// TestAThousandClientsStayWithinTheBound fills the cache, and then sets every
+// kind of demanding client on it at once. Run it with -v for the figures.
+func TestAThousandClientsStayWithinTheBound(t *testing.T) {
+	const clients = 1000
+	s, owner, before := startFullCache(t)
+	small, large := strings.Repeat("s", 1000), strings.Repeat("L", 1<<20)
 	owner.send(redisRequest("MSET", "small", small, "large", large) + redisRequest("HSET", "hash", "large", large))
 	owner.reply()
 	owner.reply()
@@ -80,10 +88,48 @@ func TestAThousandClientsStayWithinTheBound(t *testing.T) {
 		return owner.reply() == "+OK"
 	})
 
+	// One more sits on a large request, while another tries what might fill the Go heap.
+	s.cache().send(redisRequest("SET", "held", large+large)[:2<<20])
+	s.chatter(owner)
+
+	s.expectWithinTheBound(before)
+}
+
+// TestOneClientAtTheBoundLeavesRoomForTheRest has a client borrow all the memory that is vacant.
+func TestOneClientAtTheBoundLeavesRoomForTheRest(t *testing.T) {
+	s, owner, before := startFullCache(t)
+	largest := 4 << 20
+	for ; ; largest -= 32 << 10 {
+		if owner.send(redisRequest("SET", "largest", strings.Repeat("L", largest))); owner.reply() == "+OK" {
+			break
+		}
+	}
+	s.cache().send(redisRequest("SET", "held", strings.Repeat("L", largest))[:largest])
+	s.chatter(owner)
+	s.expectWithinTheBound(before)
+}
+
+// chatter repeats the commands that describe, copy, complain and remember.
+func (s *site) chatter(c cacheClient) {
+	long := strings.Repeat("n", 500)
+	for i := range 600 {
+		for _, request := range []string{
+			"INFO", "CLIENT INFO", "CLIENT SETNAME " + long, "WATCH " + long, "UNWATCH", "LPUSH queue " + long, "INCRBYFLOAT sum 0.1",
+			fmt.Sprint("COPY fill", 2*boundLimit/1000-1, " copy", i), "GET",
+		} {
+			if c.send(request + "\r\n"); c.reply() == io.EOF.Error() {
+				s.t.Fatalf("%.20s ended the connection", request)
+			}
+		}
+	}
+}
+
+func (s *site) expectWithinTheBound(before procfs.ProcStatus) {
+	t := s.t
 	growth, cache := s.memory().VmHWM-before.VmRSS, s.status().Cache
 	t.Logf("peak resident growth is the limit and %s; %d clients were closed as slow, and %d requests refused",
-		human.Bytes(float64(growth)-limit), cache.SlowClients, cache.TooLarge)
-	if cache.Evictions == 0 || growth > limit+server.ClientMemory {
+		human.Bytes(float64(growth)-boundLimit), cache.SlowClients, cache.TooLarge)
+	if cache.Evictions == 0 || growth > boundLimit+server.ClientMemory {
 		t.Errorf("grew by %s, with %d evictions", human.Bytes(growth), cache.Evictions)
 	}
 }

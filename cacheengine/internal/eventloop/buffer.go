@@ -117,15 +117,29 @@ func (c *Conn) affords(n int) bool {
 	return n+reserveSize <= p.unused() || p.mapped-c.held <= reserveSize && n+readSize <= p.vacant()
 }
 
-// Charge accounts for n bytes that the session keeps on the Go heap, and
+// Charge accounts for n bytes that the session keeps outside Buffers, and
 // reports whether they are allowed. A negative n gives them back, and so does
 // closing the connection.
 func (c *Conn) Charge(n int) bool {
 	l := c.loop
-	if n > 0 && (c.charged+n > maxChargeEach || l.pool.charged-l.open*connCost+n > maxChargeAll) {
+	if n > 0 && (c.charged+n > maxChargeEach || l.charges+n > MaxCharges) {
 		return false
 	}
 	c.charged += n
-	l.pool.charged += n
+	if l.charges += n; l.charges > l.peakCharges {
+		l.keep(l.charges - l.peakCharges)
+		l.peakCharges = l.charges
+	}
 	return true
+}
+
+// keep takes n bytes from the pool for good, and dooms a buffer that had borrowed them.
+func (l *Loop) keep(n int) {
+	l.pool.kept += n
+	if l.pool.trim(0); l.pool.vacant() >= 0 {
+		return
+	}
+	if c := l.largestHolder(func(*Conn) bool { return true }); c != nil {
+		c.shed()
+	}
 }

@@ -18,6 +18,10 @@ type Session interface {
 	// before each is served. It is only a chance to prefetch.
 	Preview(inputs [][]byte)
 
+	// Known reports whether the client has shown that it may be here. One that
+	// has not gives up its place to a newcomer, when all are taken.
+	Known() bool
+
 	// Closed reports that the connection is gone. The session must release
 	// its Buffers, and may be reused.
 	Closed()
@@ -28,6 +32,7 @@ type Conn struct {
 	loop    *Loop
 	session Session
 	fd      int
+	serial  uint64 // counts up as clients are admitted
 	events  uint32 // what epoll watches for
 
 	in, out Buffer // left over from earlier turns
@@ -74,7 +79,7 @@ func (c *Conn) mayWait(n int) bool {
 		c.impatient = false
 		return false
 	}
-	return roundToPage(n)+c.held-len(c.out.mem)+readSize <= poolSize-c.loop.pool.charged
+	return roundToPage(n)+c.held-len(c.out.mem)+readSize <= poolSize-c.loop.pool.kept
 }
 
 // Grow returns the replies being written, with room for n more bytes, or nil

@@ -8,6 +8,10 @@ const Memory = 4 << 20
 // MaxConns is the most connections that a loop serves at once.
 const MaxConns = 1024
 
+// MaxCharges is the most that all clients may hold through Conn.Charge. Charges
+// cannot be shed the way buffers are, so they get a small share.
+const MaxCharges = 256 << 10
+
 // BatchSize is how many bytes of replies a session should write in one turn
 // before it lets them be sent.
 const BatchSize = writeSize - 8<<10
@@ -17,18 +21,20 @@ const (
 	// Only what is left over at the end of its turn is copied to the pool.
 	readSize  = 32 << 10
 	writeSize = 64 << 10
-	poolSize  = Memory - readSize - writeSize - 32<<10 // the last for events and tables
+	poolSize  = Memory - readSize - writeSize - 32<<10 - runtimeSize // 32 KiB for events and tables
 
-	// connCost covers a Conn and its session, which take about 600 bytes, and
-	// what the collector was measured to add to the process on their account.
-	connCost = 1536
+	// runtimeSize is what serving was measured to add to a process, however few
+	// the clients: code that is paged in, a second processor, and the estimator.
+	runtimeSize = 640 << 10
 
-	// Charges cannot be shed the way buffers are, so they get a small share.
-	maxChargeEach = 128 << 10
-	maxChargeAll  = 256 << 10
+	// connCost covers a Conn and its session, which take about 500 bytes, and
+	// the room that the collector keeps on their account.
+	connCost = 896
+
+	maxChargeEach = MaxCharges / 2
 
 	// bufferSize is what is left for buffers when every place is taken.
-	bufferSize = poolSize - MaxConns*connCost - maxChargeAll
+	bufferSize = poolSize - MaxConns*connCost - MaxCharges
 
 	// loan is what buffers may take besides, while few places are.
 	loan = 1 << 20

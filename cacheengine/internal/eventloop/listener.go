@@ -99,7 +99,7 @@ func (l *Loop) resumeAccepting() {
 }
 
 func (l *Loop) admit(fd int, tcp bool) {
-	if l.open >= l.maxConns || tune(fd, tcp) != nil || l.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN) != nil {
+	if l.open >= l.maxConns && !l.dismissStranger() || tune(fd, tcp) != nil || l.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN) != nil {
 		l.counts.Rejected++
 		_, _ = send(fd, l.rejection) // a courtesy
 		closeFD(fd)
@@ -107,10 +107,6 @@ func (l *Loop) admit(fd int, tcp bool) {
 	}
 	l.open++
 	l.counts.Accepted++
-	l.pool.charged += connCost
-	if l.pool.vacant() < 0 { // a buffer has borrowed this client's place
-		l.shedLargest(func(*Conn) bool { return true })
-	}
 
 	// Conns are reused, since some applications connect for every request.
 	var c *Conn
@@ -118,13 +114,33 @@ func (l *Loop) admit(fd int, tcp bool) {
 		c, l.recycled = l.recycled[last], l.recycled[:last]
 	} else {
 		c = new(Conn)
+		l.keep(connCost)
+		l.reap()
 	}
-	*c = Conn{loop: l, fd: fd, events: unix.EPOLLIN}
+	*c = Conn{loop: l, fd: fd, serial: l.counts.Accepted, events: unix.EPOLLIN}
 	for fd >= len(l.conns) {
 		l.conns = append(l.conns, nil)
 	}
 	l.conns[fd] = c
 	c.session = l.newSession(c)
+}
+
+// dismissStranger frees the place that has been held longest by a client that is
+// not known, and reports whether there was one.
+func (l *Loop) dismissStranger() bool {
+	var oldest *Conn
+	for _, c := range l.conns {
+		if c != nil && (oldest == nil || c.serial < oldest.serial) && !c.session.Known() {
+			oldest = c
+		}
+	}
+	if oldest == nil {
+		return false
+	}
+	l.counts.Rejected++
+	oldest.doom()
+	l.reap()
+	return true
 }
 
 func tune(fd int, tcp bool) error {

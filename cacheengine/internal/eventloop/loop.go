@@ -54,6 +54,8 @@ type Loop struct {
 	doomed    []*Conn
 	counts    Stats
 
+	charges, peakCharges int
+
 	requests, replies []byte
 	gathered          [maxTogether]*Conn
 	inputs            [maxTogether][]byte
@@ -159,7 +161,7 @@ func (l *Loop) reap() {
 		c.session.Closed()
 		c.Release(&c.in)
 		c.Release(&c.out)
-		l.pool.charged -= connCost + c.charged
+		l.charges -= c.charged
 		l.open--
 		l.conns[c.fd] = nil
 		l.discard(c.fd)
@@ -172,7 +174,7 @@ func (l *Loop) reap() {
 func (l *Loop) Stats() Stats {
 	s := l.counts
 	s.Conns, s.MaxConns, s.Waiting = l.open, l.maxConns, len(l.waiters)
-	s.Bytes = l.pool.mapped + l.pool.charged
+	s.Bytes = l.pool.mapped + l.open*connCost + l.charges
 	return s
 }
 

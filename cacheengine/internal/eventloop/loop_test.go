@@ -39,6 +39,8 @@ type summer struct{ conn *Conn }
 
 func (s summer) Closed() {}
 
+func (s summer) Known() bool { return true }
+
 func (s summer) Preview([][]byte) {}
 
 func (s summer) Serve(in, out []byte) (used int, replies []byte) {

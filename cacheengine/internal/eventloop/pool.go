@@ -20,17 +20,20 @@ var pageSize = os.Getpagesize()
 // one by one, outside the Go heap, so that they leave no garbage behind and
 // what is counted is what can be resident.
 type pool struct {
-	mapped     int // in Buffers
-	charged    int // on the Go heap, for connections and with Charge
+	mapped int // in Buffers
+	// kept is for connections and charges, each at its peak: their memory is
+	// reused, and does not go back to the kernel.
+	kept int
+
 	spares     [][]byte
 	spareBytes int
 }
 
 // unused is what buffers may still take between them.
-func (p *pool) unused() int { return bufferSize + max(loan-p.charged, 0) - p.mapped }
+func (p *pool) unused() int { return bufferSize + max(loan-p.kept, 0) - p.mapped }
 
 // vacant adds what is set aside for connections and charges that do not exist.
-func (p *pool) vacant() int { return poolSize - p.mapped - p.charged }
+func (p *pool) vacant() int { return poolSize - p.mapped - p.kept }
 
 func roundToPage(n int) int { return (n + pageSize - 1) &^ (pageSize - 1) }
 

@@ -98,27 +98,24 @@ func (l *Loop) shedStalled(now time.Time) {
 		return c.waitingSince.IsZero() && now.Sub(c.progressAt) >= l.timeouts.stalled
 	}
 	for !newest.satisfiable() {
-		if !l.shedLargest(stalled) {
+		c := l.largestHolder(stalled)
+		if c == nil {
 			return
 		}
+		c.shed()
+		l.reap()
 	}
 	l.serve(newest)
 }
 
-// shedLargest closes the eligible connection that holds the most, if any does.
-func (l *Loop) shedLargest(eligible func(*Conn) bool) bool {
-	var largest *Conn
+// largestHolder returns the eligible connection that holds the most, if any does.
+func (l *Loop) largestHolder(eligible func(*Conn) bool) (largest *Conn) {
 	for _, c := range l.conns {
 		if c != nil && c.held > 0 && (largest == nil || c.held > largest.held) && eligible(c) {
 			largest = c
 		}
 	}
-	if largest == nil {
-		return false
-	}
-	largest.shed()
-	l.reap()
-	return true
+	return largest
 }
 
 // sweepWithin makes sure that a sweep follows, at most about period from now.

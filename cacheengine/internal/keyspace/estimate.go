@@ -41,7 +41,7 @@ func (tx *Tx) Curve() (curve *shards.Curve, overhead int64) {
 }
 
 func (tx *Tx) overhead() int64 {
-	return min(tx.store.ResidentBytes()-tx.store.UsedBytes(), tx.store.Limit()/4)
+	return min(tx.store.ResidentBytes()+tx.store.Margin()-tx.store.UsedBytes(), tx.store.Limit()/4)
 }
 
 // CountLookup counts a hit or a miss.
@@ -58,6 +58,9 @@ func (tx *Tx) CountLookup(db int, key []byte, hit bool) {
 
 // wrote follows each change to a key.
 func (tx *Tx) wrote(db int, key []byte) {
+	for len(tx.orphans) > maxOrphans {
+		tx.reclaimPart()
+	}
 	if tx.rest--; tx.rest < 0 {
 		tx.sampleWrite(db, key)
 	}

@@ -28,6 +28,10 @@ const (
 	// A hash is evicted when a write would take it past half of the limit, or
 	// past a quarter if other entries would have to make way.
 	hashShare, contendedHashShare = 2, 4
+
+	// Past this many removed hashes, whose list is on the Go heap, the parts of
+	// the next go at once.
+	maxOrphans = 256
 )
 
 var le = binary.LittleEndian
@@ -116,7 +120,7 @@ func (tx *Tx) HashSetFrom(db int, key []byte, n int, item func(i int) []byte) (a
 		}
 	}
 	if incoming > tx.MaxValueSize() {
-		return 0, tx.refuse(db, key, incoming, tx.MaxValueSize())
+		return 0, tx.refuse(db, key, tx.MaxValueSize())
 	}
 	w := hashWriter{tx: tx, space: store.Space(db), key: key}
 	if found && tx.outgrown(hashOf(e.stored), int64(incoming)) {
@@ -168,7 +172,7 @@ func (tx *Tx) transferSpreadHash(e store.Entry, h hash, toDB int, toKey []byte, 
 		e.SetMeta(disowned[:])
 		tx.store.Delete(e)
 	case h.bytes > int64(tx.MaxValueSize()):
-		return tx.refuse(toDB, toKey, int(min(h.bytes, 1<<31-1)), tx.MaxValueSize())
+		return tx.refuse(toDB, toKey, tx.MaxValueSize())
 	default:
 		w.id = tx.newHashID()
 		tx.store.Pin(e)

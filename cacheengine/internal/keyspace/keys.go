@@ -108,10 +108,10 @@ func (tx *Tx) put(db int, key []byte, rec *store.Record) error {
 		return err
 	}
 	if len(rec.Value) > tx.MaxValueSize() {
-		return tx.refuse(db, key, len(rec.Value), tx.MaxValueSize())
+		return tx.refuse(db, key, tx.MaxValueSize())
 	}
 	if len(rec.Meta) > store.MaxMetaSize {
-		return tx.refuse(db, key, len(rec.Meta), store.MaxMetaSize)
+		return tx.refuse(db, key, store.MaxMetaSize)
 	}
 	var live bool
 	if rec.Deadline, live = tx.storeDeadline(rec.Deadline); !live {
@@ -137,10 +137,13 @@ func (tx *Tx) checkKey(key []byte) error {
 }
 
 // refuse deletes the key, since its writer holds the old value to be out of date.
-func (tx *Tx) refuse(db int, key []byte, size, most int) error {
+func (tx *Tx) refuse(db int, key []byte, most int) error {
 	tx.Delete(db, key)
 	tx.refused++
-	return fmt.Errorf("%w: %d bytes, and the present limit allows %d", ErrTooLarge, size, most)
+	if tx.refusal == nil || tx.refusalAt != most { // kept, so that a stream of refusals leaves no garbage
+		tx.refusal, tx.refusalAt = fmt.Errorf("%w: the present limit allows %d bytes", ErrTooLarge, most), most
+	}
+	return tx.refusal
 }
 
 // Delete removes a key, and reports whether it was there.
@@ -193,7 +196,7 @@ func (tx *Tx) transfer(db int, key []byte, toDB int, toKey []byte, move bool) (f
 		}
 	}
 	if e.Len() > tx.MaxValueSize() {
-		return true, tx.refuse(toDB, toKey, e.Len(), tx.MaxValueSize())
+		return true, tx.refuse(toDB, toKey, tx.MaxValueSize())
 	}
 	tx.buffers[0] = e.AppendMeta(tx.buffers[0][:0])
 	rec := store.Record{Kind: e.stored.Kind(), Meta: tx.buffers[0], Deadline: e.stored.Deadline()}
@@ -256,7 +259,7 @@ func (tx *Tx) Flush(db int) {
 
 // FlushAll empties every database.
 func (tx *Tx) FlushAll() {
-	tx.orphans = nil
+	tx.orphans = tx.orphans[:0]
 	tx.store.Clear()
 	tx.sampler.Clear()
 	if tx.guard != nil {

@@ -73,6 +73,8 @@ type Tx struct {
 	estimating
 
 	hits, misses, refused uint64
+	refusal               error // the latest for size,
+	refusalAt             int   // and the size that it names
 
 	onEvict func(key []byte, hasDeadline bool)
 	onPanic func(any)
@@ -168,6 +170,15 @@ func (ks *Keyspace) OnPanic(f func(any)) {
 	tx := ks.Lock()
 	defer tx.Unlock()
 	tx.onPanic = f
+}
+
+// KeepMargin leaves 4% of the limit, and at most 1.25 MiB, to the rest of the process.
+func (ks *Keyspace) KeepMargin() {
+	tx := ks.Lock()
+	defer tx.Unlock()
+	if !tx.closed {
+		tx.store.KeepMargin()
+	}
 }
 
 func (tx *Tx) evicting(e store.Entry) {

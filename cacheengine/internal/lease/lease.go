@@ -13,6 +13,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"time"
 
 	"headroom/cacheengine/internal/keyspace"
@@ -57,12 +58,16 @@ func (t *Table) AppendToken(dst []byte, lease Stamp) []byte {
 
 // ParseToken reverses AppendToken. Any other text gives a stamp that no lease has.
 func (t *Table) ParseToken(token []byte) Stamp {
-	if len(token) == 0 || len(token) > 17 || token[0] != 'L' {
+	if len(token) < 2 || len(token) > 17 || token[0] != 'L' {
 		return 0
 	}
-	n, err := strconv.ParseUint(string(token[1:]), 16, 64)
-	if err != nil {
-		return 0
+	var n uint64
+	for _, c := range token[1:] { // strconv would allocate its error
+		digit := strings.IndexByte("0123456789abcdef", c)
+		if digit < 0 {
+			return 0
+		}
+		n = n<<4 | uint64(digit)
 	}
 	return Stamp(n ^ t.secret)
 }

@@ -14,7 +14,7 @@ const spaces = " \t\r\n\v\f"
 
 // parseInline rewrites a line of words as a RESP array and parses that, so
 // that everything after it handles one form.
-func parseInline(in []byte, r *Request) (int, error) {
+func parseInline(in []byte, r *Request) (int, ProtocolError) {
 	end := bytes.IndexByte(in[:min(len(in), MaxInline)], '\n')
 	if end < 0 {
 		if len(in) >= MaxInline {

@@ -17,17 +17,34 @@ const (
 )
 
 // ProtocolError reports input after which the stream cannot be followed.
-type ProtocolError string
+type ProtocolError interface {
+	error
+	// Append is Error that does not allocate.
+	Append(dst []byte) []byte
+}
 
-func (e ProtocolError) Error() string { return "Protocol error: " + string(e) }
+const errorPrefix = "Protocol error: "
+
+type malformed string
 
 const (
-	errArrayLength ProtocolError = "invalid multibulk length"
-	errBulkLength  ProtocolError = "invalid bulk length"
-	errBulkEnding  ProtocolError = "invalid CRLF in request"
-	errInlineSize  ProtocolError = "too big inline request"
-	errQuotes      ProtocolError = "unbalanced quotes in request"
+	errArrayLength malformed = "invalid multibulk length"
+	errBulkLength  malformed = "invalid bulk length"
+	errBulkEnding  malformed = "invalid CRLF in request"
+	errInlineSize  malformed = "too big inline request"
+	errQuotes      malformed = "unbalanced quotes in request"
 )
+
+func (e malformed) Error() string            { return string(e.Append(nil)) }
+func (e malformed) Append(dst []byte) []byte { return append(append(dst, errorPrefix...), e...) }
+
+// notBulk is the byte that stood where an argument should have begun.
+type notBulk byte
+
+func (e notBulk) Error() string { return string(e.Append(nil)) }
+func (e notBulk) Append(dst []byte) []byte {
+	return append(append(dst, errorPrefix+"expected '$', got '"...), byte(e), '\'')
+}
 
 // Parser reads one connection's requests. Its zero value is ready for use.
 type Parser struct {
@@ -49,7 +66,7 @@ func (p *Parser) Need() int { return p.need }
 // Parse reads the request at the front of in, which must not be empty, into r
 // and returns its size. Zero means that it is unfinished: the next call must
 // present the same bytes again, with any that have followed.
-func (p *Parser) Parse(in []byte, r *Request) (int, error) {
+func (p *Parser) Parse(in []byte, r *Request) (int, ProtocolError) {
 	if IsInline(in) {
 		p.need = len(in) + 1
 		return parseInline(in, r)
@@ -71,7 +88,7 @@ func (p *Parser) Parse(in []byte, r *Request) (int, error) {
 
 // arguments reads count arguments from pos and returns where they end, or zero
 // if in stops short.
-func (p *Parser) arguments(in []byte, pos, count int, r *Request) (int, error) {
+func (p *Parser) arguments(in []byte, pos, count int, r *Request) (int, ProtocolError) {
 	for i := range count {
 		size, start, err := bulkHeader(in, pos)
 		if start == 0 {
@@ -97,7 +114,7 @@ func (p *Parser) arguments(in []byte, pos, count int, r *Request) (int, error) {
 
 // arrayHeader reads the "*count" line that opens in. next is the offset after
 // it, or zero if the line is unfinished or wrong.
-func arrayHeader(in []byte) (count, next int, err error) {
+func arrayHeader(in []byte) (count, next int, err ProtocolError) {
 	if len(in) >= 4 && in[1]-'0' <= 9 && string(in[2:4]) == crlf {
 		return int(in[1] - '0'), 4, nil
 	}
@@ -110,7 +127,7 @@ func arrayHeader(in []byte) (count, next int, err error) {
 
 // bulkHeader reads the "$size" line at pos, with arrayHeader's results. Sizes
 // of up to three digits, which is nearly all of them, take no loop.
-func bulkHeader(in []byte, pos int) (size, next int, err error) {
+func bulkHeader(in []byte, pos int) (size, next int, err ProtocolError) {
 	if h := in[pos:]; len(h) >= 6 && h[0] == '$' && h[1]-'1' < 9 {
 		a, b, c := int(h[1]-'0'), int(h[2]-'0'), int(h[3]-'0')
 		switch {
@@ -126,7 +143,7 @@ func bulkHeader(in []byte, pos int) (size, next int, err error) {
 		return 0, 0, nil
 	}
 	if in[pos] != '$' {
-		return 0, 0, ProtocolError("expected '$', got '" + string(in[pos:pos+1]) + "'")
+		return 0, 0, notBulk(in[pos])
 	}
 	n, next, ok := headerNumber(in, pos)
 	if !ok || n < 0 || n > MaxBulk {

@@ -6,16 +6,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"headroom/internal/resptest"
 )
 
-func encode(args ...string) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "*%d\r\n", len(args))
-	for _, a := range args {
-		fmt.Fprintf(&b, "$%d\r\n%s\r\n", len(a), a)
-	}
-	return b.String()
-}
+var encode = resptest.Encode
 
 func argsOf(r *Request) []string {
 	args := make([]string, r.Len())

@@ -31,7 +31,7 @@ func (s *Skipper) Need() int { return s.need }
 
 // Skip passes over as much of the request as in holds, calls see for each
 // argument of at most MaxSeen bytes, and returns the bytes used.
-func (s *Skipper) Skip(in []byte, see func(index int, arg []byte)) (int, error) {
+func (s *Skipper) Skip(in []byte, see func(index int, arg []byte)) (int, ProtocolError) {
 	pos := 0
 	for {
 		dropped := min(s.payload, len(in)-pos)

@@ -100,19 +100,23 @@ func (w *Writer) OK() {
 }
 
 // Status writes a simple string.
-func (w *Writer) Status(s string) { w.line('+', s) }
+func (w *Writer) Status(s string) { writeLine(w, '+', s) }
 
 // Error writes an error, which starts with its code, such as "ERR".
-func (w *Writer) Error(s string) { w.line('-', s) }
+func (w *Writer) Error(s string) { writeLine(w, '-', s) }
 
-// line turns line breaks into spaces, so that text quoted from a request
+// ErrorBytes is Error for a text that has been put together.
+func (w *Writer) ErrorBytes(b []byte) { writeLine(w, '-', b) }
+
+// writeLine turns line breaks into spaces, so that text quoted from a request
 // cannot pass for a second reply.
-func (w *Writer) line(kind byte, s string) {
+func writeLine[T string | []byte](w *Writer, kind byte, s T) {
 	if !w.room(len(s)) {
 		return
 	}
 	w.buf = append(w.buf, kind)
-	for _, c := range []byte(s) {
+	for i := range len(s) {
+		c := s[i]
 		if c == '\r' || c == '\n' {
 			c = ' '
 		}
@@ -184,6 +188,15 @@ func (w *Writer) Array(n int) { w.header('*', int64(n)) }
 func (w *Writer) ArrayAt(mark, n int) {
 	if w.room(0) {
 		w.buf = insertHeader(w.buf, mark, '*', n)
+	}
+}
+
+// MapAt is ArrayAt for n pairs.
+func (w *Writer) MapAt(mark, n int) {
+	if !w.RESP3 {
+		w.ArrayAt(mark, 2*n)
+	} else if w.room(0) {
+		w.buf = insertHeader(w.buf, mark, '%', n)
 	}
 }
 

@@ -46,7 +46,7 @@ func (s *Store) pagesFor(l *layout) int {
 
 // reclaim removes something that nobody can read, and reports whether it did.
 func (s *Store) reclaim(sweeps *int) bool {
-	if s.drainFlushed() || s.hooks.Reclaim() {
+	if s.hooks.Reclaim() || s.drainFlushed() {
 		return true
 	}
 	for ; *sweeps > 0 && s.expiryDue(); *sweeps-- {

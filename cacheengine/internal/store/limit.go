@@ -20,6 +20,10 @@ const (
 	// keptPages stay resident when empty, to spare a busy store the system calls.
 	keptPages = 2
 
+	// The margin is for the Go heap of a process that is nothing but its cache. The
+	// agent's was measured to rise and fall by 1.1 MiB between collections.
+	marginShare, mostMargin = 25, 1280 << 10
+
 	// One step of upkeep takes about 100 µs.
 	removalsPerStep = 200
 	sweepsPerStep   = 16
@@ -39,7 +43,7 @@ func (s *Store) Limit() int64 { return s.limit }
 // excess. The bound stays above the store's fixed bookkeeping, 0.15% of that size.
 func (s *Store) SetLimit(limit int64) {
 	s.limit = max(limit, s.fixedBytes+minPages*slab.PageSize)
-	s.target = int((s.limit-s.fixedBytes)/slab.PageSize) - indexPages
+	s.target = int((s.limit-s.fixedBytes-s.Margin())/slab.PageSize) - indexPages
 	s.tightenBudget()
 	// Each class in use leaves half a page empty, so a small store uses fewer.
 	switch {
@@ -56,6 +60,20 @@ func (s *Store) SetLimit(limit int64) {
 func (s *Store) Reserve(size int64) {
 	s.fixedBytes += size
 	s.SetLimit(s.limit)
+}
+
+// KeepMargin makes the store leave a little of its limit unused, for good.
+func (s *Store) KeepMargin() {
+	s.keepsMargin = true
+	s.SetLimit(s.limit)
+}
+
+// Margin returns how much that is.
+func (s *Store) Margin() int64 {
+	if !s.keepsMargin {
+		return 0
+	}
+	return min((s.limit-s.fixedBytes)/marginShare, mostMargin)
 }
 
 // ResidentBytes returns the memory that the store holds.

@@ -40,9 +40,9 @@ func (s *Store) Reset() {
 func (s *Store) forgetRecords() {
 	s.calendar.region.Zero()
 	s.live, s.pinned, s.source = 0, 0, 0
-	s.flushed, s.victims, s.budget = nil, nil, s.target
+	s.flushed, s.victims, s.budget = s.flushed[:0], s.victims[:0], s.target
 	for i := range s.tables {
-		s.tables[i] = table{id: uint8(i)}
+		s.tables[i] = table{id: uint8(i), segments: s.tables[i].segments[:0]}
 	}
 	for i := range s.spaces {
 		s.spaces[i] = &s.tables[i]

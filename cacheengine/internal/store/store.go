@@ -59,6 +59,7 @@ type Store struct {
 	target            int // pages that the limit leaves for records
 	budget            int // pages that a write may leave in use: target, or more while shrinking
 	granule           int
+	keepsMargin       bool
 
 	refs  []slab.Ref // scratch
 	chain []bucket   // scratch
