@@ -15,7 +15,7 @@ import (
 	"headroom/bench/internal/measure"
 )
 
-var filler = bytes.Repeat([]byte("v"), 100_000)
+var filler = bytes.Repeat([]byte("v"), measure.MiB)
 
 // client pipelines requests in either protocol. Any error reply ends the run,
 // but for a write refused for lack of memory, which is counted.

@@ -28,6 +28,7 @@ var sections = []section{
 	{"mixed", mixed},
 	{"latency", latency},
 	{"misses", misses},
+	{"breadth", breadth},
 }
 
 func main() {

@@ -36,10 +36,12 @@ type server struct {
 	measure.Process
 	dir   string
 	limit int
+	port  int // on loopback
 }
 
 func (s *server) path(name string) string { return filepath.Join(s.dir, name) }
 func (s *server) socket() string          { return s.path("cache.sock") }
+func (s *server) tcpAddress() string      { return fmt.Sprint("127.0.0.1:", s.port) }
 func (s *server) shrunkLimit() int        { return max(s.limit/8, measure.MiB) }
 
 // The agent watches a made-up host, so that it can be told to give way.
@@ -53,11 +55,12 @@ runtime_dir = %[1]q
 root = %[1]q
 sample_interval = "1s"
 [cache]
-listen = ["unix:%s"]
+listen = ["unix:%s", "tcp:%s"]
+tcp_without_password = true
 max_memory = "%dKiB"
 min_memory = "%dKiB"
 policy = %q
-`, s.dir, s.socket(), s.limit>>10, s.shrunkLimit()>>10, policy))
+`, s.dir, s.socket(), s.tcpAddress(), s.limit>>10, s.shrunkLimit()>>10, policy))
 	return []string{"run", "--config", s.path("agent.toml")}
 }
 
@@ -67,7 +70,7 @@ func (s *server) setAvailable(kiB int) {
 
 func redisArgs(s *server, policy string) []string {
 	return []string{
-		"--port", "0", "--unixsocket", s.socket(), "--save", "", "--appendonly", "no", "--dir", s.dir,
+		"--bind", "127.0.0.1", "--port", fmt.Sprint(s.port), "--unixsocket", s.socket(), "--save", "", "--appendonly", "no", "--dir", s.dir,
 		"--maxmemory", fmt.Sprint(s.limit), "--maxmemory-policy", policy,
 	}
 }
@@ -86,7 +89,7 @@ func memcachedArgs(s *server, _ string) []string {
 
 // with runs work against a new server.
 func (p *product) with(limit int, policy string, work func(*server)) {
-	s := &server{product: p, dir: measure.Must(os.MkdirTemp("", "bench")), limit: limit}
+	s := &server{product: p, dir: measure.Must(os.MkdirTemp("", "bench")), limit: limit, port: unusedPort()}
 	defer os.RemoveAll(s.dir)
 	output := measure.Must(os.Create(s.path("log")))
 	defer output.Close()
@@ -109,6 +112,23 @@ func (p *product) with(limit int, policy string, work func(*server)) {
 		}
 	}
 	work(s)
+}
+
+func unusedPort() int {
+	ln := measure.Must(net.Listen("tcp", "127.0.0.1:0"))
+	defer ln.Close()
+	return ln.Addr().(*net.TCPAddr).Port
+}
+
+// together runs work against a new server of each product.
+func together(among []*product, limit int, work func([]*server)) {
+	if len(among) == 0 {
+		work(nil)
+		return
+	}
+	among[0].with(limit, "allkeys-lru", func(s *server) {
+		together(among[1:], limit, func(rest []*server) { work(append([]*server{s}, rest...)) })
+	})
 }
 
 // settle waits out what a server does in the background after a start or a load.

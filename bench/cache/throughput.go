@@ -38,18 +38,19 @@ func throughput() {
 	}
 	among := slices.DeleteFunc(slices.Clone(products), func(p *product) bool { return p.text })
 	compare("Thousands of requests per second of server CPU (`valkey-benchmark -c 16 -r 200000 -d 100`):", among)
-	race(among, 256*measure.MiB, loads, nil)
+	together(among, 256*measure.MiB, func(servers []*server) { race(servers, loads) })
 }
 
 // mixed uses this program's own client, so that memcached can take part.
 func mixed() {
 	compare("The same with TTLs, in a 32 MiB cache that is evicting:", products)
-	race(products, 32*measure.MiB, []load{
+	loads := []load{
 		{"SET of new keys, pipeline 32", 700_000, mix(32, 100, 1<<30, valueSize)},
 		{"90% GET, pipeline 32", 700_000, mix(32, 10, 2*keyCount, valueSize)},
 		{"90% GET, no pipeline", 60_000, mix(1, 10, 2*keyCount, valueSize)},
 		{"50% GET of 20 kB, no pipeline", 30_000, mix(1, 50, 2000, 20_000)},
-	}, nil)
+	}
+	together(products, 32*measure.MiB, func(servers []*server) { race(servers, loads) })
 }
 
 func mix(depth, setPercent, keys, size int) func(*server, int) {
@@ -76,18 +77,13 @@ func mix(depth, setPercent, keys, size int) func(*server, int) {
 	}
 }
 
-// race starts a server of each product, then runs each load against them in
-// turn, so that a slow spell of the machine falls on all alike. A first round
-// warms them up.
-func race(among []*product, limit int, loads []load, started []*server) {
-	if len(started) < len(among) {
-		among[len(started)].with(limit, "allkeys-lru", func(s *server) { race(among, limit, loads, append(started, s)) })
-		return
-	}
+// race runs each load against the servers in turn, so that a slow spell of the
+// machine falls on all alike. A first round warms them up.
+func race(servers []*server, loads []load) {
 	for _, l := range loads {
-		rates := make([][]float64, len(started))
+		rates := make([][]float64, len(servers))
 		for range 1 + *repeats {
-			for i, s := range started {
+			for i, s := range servers {
 				before := s.CPU()
 				l.run(s, l.requests)
 				rates[i] = append(rates[i], float64(l.requests)/(s.CPU()-before).Seconds()/1000)
