@@ -22,8 +22,10 @@ func (c *client) expectNoGarbage(what, requests string) {
 	in, out, end := make([]byte, 1<<20), []byte(requests+encode("RESET")+encode("ECHO", last)), []byte(last+"\r\n")
 	allocations := testing.AllocsPerRun(10, func() {
 		_, err := c.Write(out)
-		for size, n := 0, 0; err == nil && !bytes.HasSuffix(in[:size], end); size += n {
+		for size := 0; err == nil && !bytes.HasSuffix(in[:size], end); {
+			var n int
 			n, err = c.Read(in[size:])
+			size += n
 		}
 		must(c.t, err)
 	})
@@ -82,7 +84,7 @@ func TestConnectionsLeaveNoGarbage(t *testing.T) {
 		fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 		must(t, err)
 		must(t, unix.Connect(fd, address))
-		for n, err := unix.Write(fd, requests); n > 0 || err == unix.EINTR; { //nolint:errorlint // errors.Is allocates
+		for n, err := unix.Write(fd, requests); n > 0 || err == unix.EINTR; {
 			n, err = unix.Read(fd, in)
 		}
 		must(t, unix.Close(fd))
