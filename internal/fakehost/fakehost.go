@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"testing"
 
 	"golang.org/x/tools/txtar"
 )
@@ -13,10 +12,18 @@ import (
 // TotalKiB is the memory of every fake host: 464 MiB.
 const TotalKiB = 475108
 
+// T is the part of testing.TB that a Host needs.
+type T interface {
+	Helper()
+	TempDir() string
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
 // Host is a directory that stands for a host's root.
 type Host struct {
 	Root string
-	t    testing.TB
+	t    T
 }
 
 // Counters are the kernel's, since boot. Stalls are in microseconds.
@@ -27,7 +34,7 @@ type Counters struct {
 }
 
 // New returns a healthy, idle host with no disks.
-func New(t testing.TB) *Host {
+func New(t T) *Host {
 	h := &Host{t.TempDir(), t}
 	h.SetAvailable(60)
 	h.SetCounters(Counters{UptimeSeconds: 100})
@@ -35,11 +42,11 @@ func New(t testing.TB) *Host {
 }
 
 // Unpack returns a directory that holds the files of a txtar archive.
-func Unpack(t testing.TB, archive string) string {
+func Unpack(t T, archive string) string {
 	t.Helper()
 	files, err := txtar.ParseFile(archive)
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	h := &Host{t.TempDir(), t}
 	for _, file := range files.Files {
@@ -60,7 +67,7 @@ func (h *Host) Write(name, text string) {
 		err = os.Rename(path+".new", path)
 	}
 	if err != nil {
-		h.t.Error(err)
+		h.t.Errorf("%v", err)
 	}
 }
 
@@ -68,7 +75,7 @@ func (h *Host) Write(name, text string) {
 func (h *Host) Remove(name string) {
 	h.t.Helper()
 	if err := os.RemoveAll(filepath.Join(h.Root, name)); err != nil {
-		h.t.Error(err)
+		h.t.Errorf("%v", err)
 	}
 }
 
