@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"headroom/internal/atomicfile"
 	"headroom/internal/human"
 	"headroom/probe"
 )
@@ -30,17 +31,33 @@ func captureCommand(c *cli) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for name, content := range files {
-				path := filepath.Join(dir, name)
-				if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-					return err
-				}
-				if err := os.WriteFile(path, content, 0o644); err != nil {
-					return err
-				}
+			if err := saveCapture(dir, files); err != nil {
+				return err
 			}
 			fmt.Fprintf(c.out, "saved %d files in %s\n", len(files), human.Text(dir))
 			return nil
 		},
 	}
+}
+
+// saveCapture writes meminfo last. Replay vouches for nothing without it, whereas
+// it takes any other missing file for something that the host lacks.
+func saveCapture(dir string, files map[string][]byte) error {
+	const last = "proc/meminfo"
+	save := func(name string) error {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		return atomicfile.Write(path, files[name], 0o644)
+	}
+	for name := range files {
+		if name == last {
+			continue
+		}
+		if err := save(name); err != nil {
+			return err
+		}
+	}
+	return save(last)
 }
