@@ -9,10 +9,10 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"os"
 	"time"
 
 	"headroom/bench/internal/measure"
+	"headroom/bench/internal/scratch"
 )
 
 const (
@@ -30,8 +30,8 @@ type usage struct {
 func main() {
 	span := flag.Duration("for", 10*time.Minute, "how long to run before measuring")
 	flag.Parse()
-	s := &site{dir: measure.Must(os.MkdirTemp("", "footprint"))}
-	defer s.close()
+	s := &site{Space: scratch.New("footprint")}
+	defer s.Close()
 	dsn := s.startPostgres()
 	idle, full := s.startIdleHeadroom(), s.startFullHeadroom(dsn)
 	stack := []*program{s.startValkey(), s.startNodeExporter(), s.startPostgresExporter(dsn)}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"headroom/bench/internal/measure"
+	"headroom/bench/internal/scratch"
 	"headroom/internal/pgtest"
 )
 
@@ -27,7 +28,7 @@ func (s *site) startPostgres() (dsn func(user string) string) {
 
 // startIdleHeadroom has every default but the place of its files.
 func (s *site) startIdleHeadroom() *program {
-	return s.start("headroom, with no configuration", "", nil, "headroom", "run", "--config", s.write("idle.toml", `state_dir = "idle"`))
+	return s.start("headroom, with no configuration", "", nil, "headroom", "run", "--config", s.Write("idle.toml", `state_dir = "idle"`))
 }
 
 func (s *site) startFullHeadroom(dsn func(string) string) *program {
@@ -37,8 +38,8 @@ func (s *site) startFullHeadroom(dsn func(string) string) *program {
 	// The system's roots are trusted too, since loading them is part of the cost.
 	roots := append(measure.Must(os.ReadFile("/etc/ssl/certs/ca-certificates.crt")),
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: receiver.Certificate().Raw})...)
-	address := freeAddress()
-	config := s.write("full.toml", fmt.Sprintf(`state_dir = "full"
+	address := scratch.FreeAddress()
+	config := s.Write("full.toml", fmt.Sprintf(`state_dir = "full"
 heartbeat.url = %q
 heartbeat.schedule = "@every 4m"
 postgres.dsn = %q
@@ -46,7 +47,7 @@ postgres.snapshot_schedule = "@every 4m"
 cache.max_memory = "32MiB"
 metrics.listen = %q
 `, receiver.URL, dsn("headroom"), address))
-	p := s.start("headroom, with everything on", address, []string{"SSL_CERT_FILE=" + s.write("roots.pem", string(roots))},
+	p := s.start("headroom, with everything on", address, []string{"SSL_CERT_FILE=" + s.Write("roots.pem", string(roots))},
 		"headroom", "run", "--config", config)
 	s.prove("headroom pinged", func() bool { return pings.Load() > 0 })
 	s.prove("headroom read PostgreSQL", func() bool {
@@ -60,12 +61,12 @@ func (s *site) startValkey() *program {
 }
 
 func (s *site) startNodeExporter() *program {
-	address := freeAddress()
+	address := scratch.FreeAddress()
 	return s.start("node exporter", address, nil, "prometheus-node-exporter", "--web.listen-address", address)
 }
 
 func (s *site) startPostgresExporter(dsn func(string) string) *program {
-	address := freeAddress()
+	address := scratch.FreeAddress()
 	p := s.start("PostgreSQL exporter", address, []string{"DATA_SOURCE_NAME=" + dsn("postgres") + " sslmode=disable"},
 		"prometheus-postgres-exporter", "--web.listen-address", address)
 	s.prove("the exporter read PostgreSQL", func() bool { return strings.Contains(p.scrape(), "\npg_up 1") })
@@ -74,7 +75,7 @@ func (s *site) startPostgresExporter(dsn func(string) string) *program {
 
 // startMonit gives it the nearest equal of the host checks, at the same interval.
 func (s *site) startMonit() *program {
-	return s.start("monit", "", nil, "monit", "-I", "-c", s.write("monitrc", fmt.Sprintf(`set daemon 5
+	return s.start("monit", "", nil, "monit", "-I", "-c", s.Write("monitrc", fmt.Sprintf(`set daemon 5
 set pidfile %[1]s/monit.pid
 set idfile %[1]s/monit.id
 set statefile %[1]s/monit.state
@@ -82,5 +83,5 @@ check system host
   if memory usage > 90%% then alert
 check filesystem root with path /
   if space usage > 90%% then alert
-`, s.dir)))
+`, s.Dir)))
 }

@@ -2,24 +2,21 @@ package main
 
 import (
 	"log"
-	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
 	"headroom/bench/internal/measure"
+	"headroom/bench/internal/scratch"
 )
 
 // site is a temporary directory and what runs in it.
 type site struct {
-	dir      string
+	*scratch.Space
 	programs []*program
 	// proofs each show, after the measurement, that a program was doing its job.
-	proofs   map[string]func() bool
-	cleanups []func()
+	proofs map[string]func() bool
 }
 
 type program struct {
@@ -30,27 +27,9 @@ type program struct {
 	cpuAtStart time.Duration
 }
 
-// Helper, Cleanup and Fatalf let a site stand in for a test.
-func (s *site) Helper()                           {}
-func (s *site) Cleanup(cleanup func())            { s.cleanups = append(s.cleanups, cleanup) }
-func (s *site) Fatalf(format string, args ...any) { log.Panicf(format, args...) }
-
-func (s *site) close() {
-	for _, cleanup := range slices.Backward(s.cleanups) {
-		cleanup()
-	}
-	measure.Check(os.RemoveAll(s.dir))
-}
-
-func (s *site) write(name, text string) string {
-	path := filepath.Join(s.dir, name)
-	measure.Check(os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
 func (s *site) start(name, metrics string, env []string, args ...string) *program {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), env...)
+	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	measure.Check(cmd.Start())
 	s.Cleanup(func() {
@@ -76,10 +55,4 @@ func (s *site) confirm() {
 			log.Panicf("the figures are void, since it is not so that %s", claim)
 		}
 	}
-}
-
-func freeAddress() string {
-	listener := measure.Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().String()
 }

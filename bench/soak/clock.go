@@ -16,7 +16,7 @@ import (
 var clockFaults = func() (faults []fault) {
 	for _, way := range []struct {
 		name string
-		sign time.Duration
+		sign int
 	}{{"forward", 1}, {"back", -1}} {
 		name, step := "the clock steps "+way.name, func(s *site) { s.stepClock(way.sign) }
 		faults = append(faults,
@@ -30,7 +30,7 @@ var clockFaults = func() (faults []fault) {
 				step(s)
 			}},
 			fault{name + " between a kill and the start", func(s *site) {
-				s.restart(syscall.SIGKILL, func() { s.setClock(s.clockOffset + way.sign*time.Hour) })
+				s.restart(syscall.SIGKILL, func() { s.setClock(s.clockOffset + time.Duration(way.sign)*time.Hour) })
 			}},
 		)
 	}
@@ -59,9 +59,9 @@ func (s *site) setClock(offset time.Duration) {
 }
 
 // stepClock steps the agent's clock, and has the agent confirm the new time.
-func (s *site) stepClock(sign time.Duration) {
+func (s *site) stepClock(sign int) {
 	sizes := []time.Duration{20 * time.Second, time.Hour, 40 * 24 * time.Hour}
-	s.setClock(s.clockOffset + sign*sizes[s.random.IntN(len(sizes))])
+	s.setClock(s.clockOffset + time.Duration(sign)*sizes[s.random.IntN(len(sizes))])
 	c := client{network: "tcp", address: s.cacheAddress}
 	defer c.close()
 	reply, err := c.do("TIME")

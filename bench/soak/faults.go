@@ -228,8 +228,7 @@ func (s *site) badReloads() {
 
 // goodReload has incidents reported for one round in three.
 func (s *site) goodReload() {
-	s.onUnhealthy = []string{"report", "silence", "silence"}[s.reloads%3]
-	s.reloads++
+	s.onUnhealthy = s.inTurn("on_unhealthy", "report", "silence", "silence")
 	s.Write("agent.toml", s.config())
 	s.signal(syscall.SIGHUP)
 }

@@ -20,29 +20,28 @@ import (
 // sends it, as the writer enters a chosen system call on a chosen file.
 var killFaults = []fault{
 	{"kill -9 while writing the state", func(s *site) {
-		s.killWriting("the state", s.pick(replacing), []string{s.Path("state/.state.json.new")}, func() {})
+		s.killWriting("the state", replacing, []string{s.Path("state/.state.json.new")}, func() {})
 	}},
-	{"kill -9 while writing the spare state", func(s *site) {
+	{"kill -9 while writing the reserve, on a full disk", func(s *site) {
+		defer s.fill("state")()
+		s.killWriting("the reserve", []string{"write", "ftruncate", "renameat2"}, []string{s.Path("state/state.json.reserve")}, func() {})
+		time.Sleep(period)
+	}},
+	{"kill -9 while writing the spare state, on a read-only disk", func(s *site) {
 		defer s.lockState()()
-		s.killWriting("the spare state", s.pick(replacing), []string{s.Path("run/.state.spare.json.new")}, func() {})
+		s.killWriting("the spare state", replacing, []string{s.Path("run/.state.spare.json.new")}, func() {})
 	}},
 	{"kill -9 while writing the history", func(s *site) {
-		s.killWriting("the history", s.pick([]string{"pwrite64", "fdatasync"}), []string{s.Path("state/history")}, func() {
+		s.killWriting("the history", []string{"pwrite64", "fdatasync"}, []string{s.Path("state/history")}, func() {
 			s.signal(syscall.SIGHUP) // a reload is an event, and is synced at once
 		})
 	}},
 	{"kill -9 while writing a snapshot", func(s *site) {
-		s.killWriting("a snapshot", s.pick(replacing), s.nextSnapshots(), func() {
+		s.killWriting("a snapshot", replacing, s.nextSnapshots(), func() {
 			_, _ = s.ask("pg", "snapshot", "--force") // the agent dies on it
 		})
 	}},
 	{"kill -9 while writing a capture's disks.json", (*site).killCapture},
-	{"kill -9 on a full state disk", func(s *site) {
-		defer s.fill("state")()
-		time.Sleep(overdue)
-		s.restart(syscall.SIGKILL, func() {})
-		time.Sleep(period)
-	}},
 	{"a clean restart", func(s *site) { s.restart(syscall.SIGTERM, func() {}) }},
 	{"OOM kill while the agent is stopped", func(s *site) { s.restart(syscall.SIGTERM, s.oomKill) }},
 	{"a clean restart while silence is owed", func(s *site) {
@@ -56,7 +55,11 @@ var killFaults = []fault{
 // replacing are the steps between creating a temporary file and its taking effect.
 var replacing = []string{"write", "fsync", "/^rename"}
 
-func (s *site) pick(choices []string) string { return choices[s.random.IntN(len(choices))] }
+// inTurn returns the next of the choices that there are for what.
+func (s *site) inTurn(what string, choices ...string) string {
+	defer func() { s.turns[what]++ }()
+	return choices[s.turns[what]%len(choices)]
+}
 
 // restart stops the agent, opens its files, and starts it once meanwhile is done.
 func (s *site) restart(signal syscall.Signal, meanwhile func()) {
@@ -70,7 +73,7 @@ func (s *site) restart(signal syscall.Signal, meanwhile func()) {
 func killer(call string, paths []string) []string {
 	args := []string{"--follow-forks", "--quiet=all", "--signal=none", "--trace=" + call, "--inject=" + call + ":signal=KILL"}
 	for _, path := range paths {
-		args = append(args, "--trace-path="+path)
+		args = append(args, "--trace-path="+path, "--trace-path="+filepath.Base(path)) // as renameat names it
 	}
 	return args
 }
@@ -86,7 +89,8 @@ func (s *site) countKill(what, call string, trace []byte) {
 }
 
 // killWriting provokes writes until one is fatal.
-func (s *site) killWriting(what, call string, paths []string, provoke func()) {
+func (s *site) killWriting(what string, calls, paths []string, provoke func()) {
+	call := s.inTurn(what, calls...)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	var trace bytes.Buffer
@@ -124,7 +128,7 @@ func (s *site) nextSnapshots() (paths []string) {
 func (s *site) killCapture() {
 	dir := s.Path("capture")
 	defer os.RemoveAll(dir)
-	disks, call := filepath.Join(dir, "disks.json"), s.pick([]string{"openat", "write"})
+	disks, call := filepath.Join(dir, "disks.json"), s.inTurn("disks.json", "openat", "write")
 	args := killer(call, []string{disks, filepath.Join(dir, ".disks.json.new")})
 	trace, _ := exec.Command("strace", append(args, "headroom", "capture", dir, "--config", s.Path("agent.toml"))...).CombinedOutput()
 	s.countKill("disks.json", call, trace)

@@ -35,7 +35,7 @@ type site struct {
 
 	metricsAddress, cacheAddress string
 	onUnhealthy                  string
-	reloads                      int
+	turns                        map[string]int
 	history                      extent
 	clockOffset                  time.Duration
 	stopWork                     context.CancelFunc
@@ -49,7 +49,7 @@ type site struct {
 
 func newSite(t trial, random *rand.Rand) *site {
 	s := &site{
-		Space: scratch.New(t.name), trial: t, random: random, receiver: newReceiver(), onUnhealthy: "silence",
+		Space: scratch.New(t.name), trial: t, random: random, receiver: newReceiver(), onUnhealthy: "silence", turns: map[string]int{},
 		metricsAddress: scratch.FreeAddress(), cacheAddress: scratch.FreeAddress(), record: record{counts: map[string]int{}},
 	}
 	s.Cleanup(s.receiver.Close)
