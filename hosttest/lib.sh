@@ -6,6 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 
 pings=/run/headroom-hosttest.log
 ping_url=http://127.0.0.1:8099/ping
+memory_mib=$(awk '$1 == "MemTotal:" { print int($2 / 1024) }' /proc/meminfo)
 
 fail() {
 	echo "FAIL: $*" >&2
@@ -29,6 +30,11 @@ await() {
 		sleep 1
 	done
 }
+
+available_mib() { awk '$1 == "MemAvailable:" { print int($2 / 1024) }' /proc/meminfo; }
+
+start_load() { systemd-run --quiet --collect --unit=headroom-load "$@"; }
+stop_load() { systemctl stop headroom-load 2>/dev/null || true; }
 
 # start_receiver notes the uptime of each ping in $pings, out of the OOM killer's reach.
 start_receiver() {

@@ -1,10 +1,6 @@
-"""load.py KIND [ARGUMENT]: put the host under one load, until stopped.
-
-leak PERCENT   take memory until that share is available (0: until killed)
-take MIB RATE  take that much memory, so many MiB a second, and hold it
-thrash FILE    leave a third of memory, and touch a larger mapped file at random
-"""
+"""load.py KIND ARGUMENT...: put the host under one load, until stopped."""
 import mmap
+import os
 import random
 import signal
 import sys
@@ -25,17 +21,42 @@ def leak_to(percent):
         held.append(b"x" * MIB)
 
 
-kind, argument = sys.argv[1:3]
-if kind == "take":
-    for _ in range(int(argument)):
-        held.append(b"x" * MIB)
-        time.sleep(1 / float(sys.argv[3]))
-    signal.pause()
-if kind == "leak":
+def leak(percent):
+    """Take memory until that share is available; with 0, until killed."""
     while True:
-        leak_to(float(argument))
+        leak_to(float(percent))
         time.sleep(0.2)
-leak_to(33)
-with open(argument, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as pages:
+
+
+def take(mib, mib_a_second):
+    """Take that much memory at that pace, and hold it."""
+    for _ in range(int(mib)):
+        held.append(b"x" * MIB)
+        time.sleep(1 / float(mib_a_second))
+    signal.pause()
+
+
+def churn(mib):
+    """Write to that much memory at random."""
+    memory = bytearray(b"x") * (int(mib) * MIB)
     while True:
-        pages[random.randrange(len(pages))]
+        memory[random.randrange(len(memory))] ^= 1
+
+
+def seek(path, kib):
+    """Read blocks of that size from a file at random."""
+    file, block = os.open(path, os.O_RDONLY), int(kib) << 10
+    blocks = os.path.getsize(path) // block
+    while True:
+        os.pread(file, block, random.randrange(blocks) * block)
+
+
+def thrash(path):
+    """Leave a third of memory, and touch a larger mapped file at random."""
+    leak_to(33)
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as pages:
+        while True:
+            pages[random.randrange(len(pages))]
+
+
+{load.__name__: load for load in (leak, take, churn, seek, thrash)}[sys.argv[1]](*sys.argv[2:])
