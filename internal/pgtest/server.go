@@ -37,8 +37,7 @@ type Server struct {
 	t       T
 	bin     string
 	process *exec.Cmd
-
-	bytesRead int64
+	usage   syscall.Rusage // of the last process that ended, with its children
 }
 
 // Start makes and starts a cluster. Settings are lines of postgresql.conf.
@@ -159,15 +158,23 @@ func (s *Server) Down() { s.stop(syscall.SIGINT) }
 func (s *Server) stop(signal syscall.Signal) {
 	if s.process != nil {
 		s.must(s.process.Process.Signal(signal))
-		_ = s.process.Wait()                                                                   // a quit is not a clean exit
-		s.bytesRead = int64(s.process.ProcessState.SysUsage().(*syscall.Rusage).Inblock) * 512 //nolint:unconvert // narrower on 32 bits
+		_ = s.process.Wait() // a quit is not a clean exit
+		s.usage = *s.process.ProcessState.SysUsage().(*syscall.Rusage)
 		s.process = nil
 	}
 }
 
 // BytesRead is what all the server's processes read from disk between its last
 // start and its stop.
-func (s *Server) BytesRead() int64 { return s.bytesRead }
+func (s *Server) BytesRead() int64 { return int64(s.usage.Inblock) * 512 } //nolint:unconvert // narrower on 32 bits
+
+// CPU is the processor time that they took in that span.
+func (s *Server) CPU() time.Duration {
+	return time.Duration(s.usage.Utime.Nano() + s.usage.Stime.Nano())
+}
+
+// PID is the running postmaster's.
+func (s *Server) PID() int { return s.process.Process.Pid }
 
 // Restart stops and starts the server cleanly.
 func (s *Server) Restart() {
@@ -192,7 +199,7 @@ func (s *Server) Crash() {
 // the function it returns is called.
 func (s *Server) Freeze() (thaw func()) {
 	s.t.Helper()
-	pids := append(strings.Fields(s.SQL("postgres", "SELECT pid FROM pg_stat_activity")), strconv.Itoa(s.process.Process.Pid))
+	pids := append(strings.Fields(s.SQL("postgres", "SELECT pid FROM pg_stat_activity")), strconv.Itoa(s.PID()))
 	signal := func(signal syscall.Signal) {
 		for _, text := range pids {
 			if pid, err := strconv.Atoi(text); err == nil {
