@@ -1,7 +1,6 @@
 package pgcache
 
 import (
-	"errors"
 	"strings"
 
 	"headroom/internal/human"
@@ -21,7 +20,6 @@ func Describe(err error) string {
 // refused reports whether err comes from a server that is up, and will say the
 // same until somebody changes its configuration or ours.
 func refused(err error) bool {
-	_, unprepared := errors.AsType[*SetupError](err)
 	code := sqlState(err)
-	return unprepared || code == codeNoAuthorization || code == codeBadPassword || code == codeNoDatabase || code == codeNoSetting
+	return unprepared(err) || code == codeNoAuthorization || code == codeBadPassword || code == codeNoDatabase || code == codeNoSetting
 }

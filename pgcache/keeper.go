@@ -19,7 +19,7 @@ const (
 	// Counting buffers scans the pool, so it gets half a percent of the time at most.
 	usageRatio = 200
 	// Reconnection slows as an outage goes on, within these bounds.
-	fastestRetry = 10 * time.Millisecond
+	fastestRetry = 4 * time.Millisecond
 	slowestRetry = 2 * time.Second
 )
 
@@ -135,7 +135,8 @@ func (k *Keeper) follow(ctx context.Context, pools chan<- Pool) (readings int, e
 		case pools <- reading.Pool:
 		default: // a prewarm is running, and the next reading will try again
 		}
-		if now := time.Now(); !now.Before(nextUsage) {
+		// A pool in its first second is empty, and counting it would hold up the prewarm.
+		if now := time.Now(); !now.Before(nextUsage) && reading.Uptime >= time.Second {
 			if usage, err = s.usage(ctx); err != nil {
 				return readings, err
 			}

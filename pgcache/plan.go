@@ -2,94 +2,79 @@ package pgcache
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
-	"strconv"
 )
 
-// batchBlocks is 4 MiB: enough to fill a disk's queue, and little enough that
-// memory is checked every few milliseconds.
-const batchBlocks = 512
-
-// span is consecutive blocks to load.
-type span struct{ first, count uint32 }
-
-// batch is one call to the server.
-type batch struct {
-	fork   Fork
-	spans  []span
-	blocks int64
+// pass is one sweep over the forks, for the blocks with some usage counts. Of
+// those with the lowest, it passes over the first skip and takes the next take.
+type pass struct {
+	lowest, highest int
+	skip, take      int64
 }
 
-// add extends the batch by blocks that follow all it has.
-func (b *batch) add(s span) {
-	if last := len(b.spans) - 1; last >= 0 && b.spans[last].first+b.spans[last].count == s.first {
-		b.spans[last].count += s.count
-	} else {
-		b.spans = append(b.spans, s)
-	}
-	b.blocks += int64(s.count)
-}
+const all = math.MaxInt64
 
-// head returns the first blocks of b.
-func (b batch) head(blocks int64) batch {
-	head := batch{fork: b.fork}
-	for _, s := range b.spans {
-		if head.blocks >= blocks {
-			break
+var hotPass, coldPass = pass{HotUsage, MaxUsage, 0, all}, pass{0, HotUsage - 1, 0, all}
+
+// passes sweeps once for the hot tier and once for the rest: each further sweep
+// would break up neighbouring blocks, and visit every database again. Where the
+// room runs out, a tier's coldest blocks are held over, so that those are the
+// ones left out.
+func passes(counts Histogram, room int64) (list []pass) {
+	for _, tier := range []pass{hotPass, coldPass} {
+		edge := tier.highest
+		for edge >= tier.lowest && counts.AtLeast(edge) <= room {
+			edge--
 		}
-		head.add(span{s.first, uint32(min(int64(s.count), blocks-head.blocks))})
-	}
-	return head
-}
-
-// before returns the part of b that lies below a block number.
-func (b batch) before(end int64) batch {
-	var blocks int64
-	for _, s := range b.spans {
-		blocks += min(max(end-int64(s.first), 0), int64(s.count))
-	}
-	return b.head(blocks)
-}
-
-// arguments are those of headroom.prewarm. A prefetch asks the disk for each
-// block by itself, so long ranges are left to the kernel's readahead.
-func (b batch) arguments() []string {
-	const longRange = 64
-	ranges := []byte{'{'}
-	for _, s := range b.spans {
-		ranges = fmt.Appendf(ranges, "{%d,%d},", s.first, s.first+s.count-1)
-	}
-	ranges[len(ranges)-1] = '}'
-	return append(b.fork.arguments(), string(ranges), strconv.FormatBool(b.blocks < longRange*int64(len(b.spans))))
-}
-
-func (f Fork) arguments() []string {
-	return []string{formatOID(f.Tablespace), formatOID(f.Node), forkNames[f.Number]}
-}
-
-func formatOID(oid uint32) string { return strconv.FormatUint(uint64(oid), 10) }
-
-// tier is the usage counts that one pass over the forks loads.
-type tier struct{ lowest, highest int }
-
-// tiers orders the passes. Two keep neighbouring blocks together, which suits
-// the disk. A tier that will not fit is split by usage count, so that what is
-// left out is its coldest part.
-func tiers(counts Histogram, unused int64) []tier {
-	var passes []tier
-	for _, t := range []tier{{HotUsage, MaxUsage}, {0, HotUsage - 1}} {
-		if counts.AtLeast(t.lowest) <= unused {
-			passes = append(passes, t)
+		if edge < tier.lowest {
+			list = append(list, tier)
 			continue
 		}
-		for usage := t.highest; usage >= t.lowest; usage-- {
-			passes = append(passes, tier{usage, usage})
+		fit := max(room-counts.AtLeast(edge+1), 0)
+		list = append(list, pass{edge, tier.highest, 0, fit}, pass{edge, edge, fit, all})
+		for usage := edge - 1; usage >= tier.lowest; usage-- {
+			list = append(list, pass{usage, usage, 0, all})
 		}
 	}
-	return passes
+	return list
+}
+
+// pick returns the pass's share of the next range, which may be nothing.
+func (p *pass) pick(r Range) span {
+	if r.Usage < p.lowest || r.Usage > p.highest {
+		return span{}
+	}
+	if r.Usage > p.lowest {
+		return span{r.First, r.Count}
+	}
+	skipped := min(p.skip, int64(r.Count))
+	taken := min(p.take, int64(r.Count)-skipped)
+	p.skip, p.take = p.skip-skipped, p.take-taken
+	return span{r.First + uint32(skipped), uint32(taken)}
+}
+
+// batches reports whether yield wants more.
+func (p pass) batches(forks []Blocks, yield func(batch) bool) bool {
+	var next batch
+	for i := range forks {
+		for r := range forks[i].Ranges() {
+			for s := p.pick(r); s.count > 0; {
+				if next.blocks == batchBlocks || next.blocks > 0 && next.database() != forks[i].Database {
+					if !yield(next) {
+						return false
+					}
+					next = batch{}
+				}
+				count := min(s.count, uint32(batchBlocks-next.blocks))
+				next.add(forks[i].Fork, span{s.first, count})
+				s = span{s.first + count, s.count - count}
+			}
+		}
+	}
+	return next.blocks == 0 || yield(next)
 }
 
 // busiestFirst orders a snapshot's databases by their hot blocks.
@@ -101,7 +86,7 @@ func busiestFirst(s *Snapshot) []uint32 {
 	return slices.SortedFunc(maps.Keys(hot), func(a, b uint32) int { return cmp.Or(cmp.Compare(hot[b], hot[a]), cmp.Compare(a, b)) })
 }
 
-// plan yields the batches that load missing, hottest first. Within a tier it
+// plan yields the batches that load missing, hottest first. Within a pass it
 // stays with one database at a time, and takes small forks first: they are
 // catalogs and indexes, whose blocks serve more queries each.
 func plan(missing *Snapshot, unused int64) iter.Seq[batch] {
@@ -114,30 +99,11 @@ func plan(missing *Snapshot, unused int64) iter.Seq[batch] {
 		return cmp.Or(cmp.Compare(rank[a.Database], rank[b.Database]), cmp.Compare(a.end, b.end))
 	})
 	return func(yield func(batch) bool) {
-		for _, t := range tiers(missing.Counts(), unused) {
-			for i := range forks {
-				if !forks[i].batches(t, yield) {
-					return
-				}
+		const catalogShare = 64 // the loaders' own look-ups take a few of the buffers
+		for _, p := range passes(missing.Counts(), unused-unused/catalogShare) {
+			if !p.batches(forks, yield) {
+				return
 			}
 		}
 	}
-}
-
-func (b *Blocks) batches(t tier, yield func(batch) bool) bool {
-	next := batch{fork: b.Fork}
-	for r := range b.Ranges() {
-		for r.Count > 0 && r.Usage >= t.lowest && r.Usage <= t.highest {
-			count := min(r.Count, uint32(batchBlocks-next.blocks))
-			next.add(span{r.First, count})
-			r.First, r.Count = r.First+count, r.Count-count
-			if next.blocks == batchBlocks {
-				if !yield(next) {
-					return false
-				}
-				next = batch{fork: b.Fork}
-			}
-		}
-	}
-	return next.blocks == 0 || yield(next)
 }

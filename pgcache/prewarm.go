@@ -11,12 +11,15 @@ import (
 )
 
 const (
-	// loaders is how many connections load at once: while one copies blocks into
-	// the pool, the other's are being read. Each is a backend, and costs memory.
-	loaders = 2
+	// visitors is how many connections are opened to load other databases: while
+	// one copies blocks into the pool, the other's are being read. Each is a
+	// backend, and costs memory.
+	visitors = 2
 	// Counting unused buffers scans the pool, so it gets a tenth of the time at most.
 	recountRatio = 10
-	memoryPoll   = 250 * time.Millisecond
+	// A pool with under one buffer in this many unused is about to evict.
+	nearlyFull = 10
+	memoryPoll = 250 * time.Millisecond
 )
 
 // Prewarm loads a snapshot's blocks, hottest first, into unused buffers only.
@@ -37,9 +40,10 @@ func (c *Cluster) Prewarm(ctx context.Context, snapshot *Snapshot, progress func
 		config: c.config, session: s, progress: progress,
 		report: Report{Began: began, Blocks: snapshot.Counts().Total()},
 		names:  databaseNames(databases, s.database), skipped: map[uint32]*int64{}, locked: map[Fork]bool{},
-		finished: make(chan *loader, loaders),
+		home: &loader{maintenance: s, session: s}, finished: make(chan *loader, 1+visitors),
 	}
-	for range loaders {
+	p.idle = append(p.idle, p.home)
+	for range visitors {
 		l := &loader{maintenance: s}
 		defer l.disconnect()
 		p.idle = append(p.idle, l)
@@ -60,8 +64,9 @@ type prewarm struct {
 	names     map[uint32]string // databases that can be loaded
 	skipped   map[uint32]*int64 // for those that cannot, where the report counts their blocks
 	locked    map[Fork]bool
-	postponed []batch // of locked forks
+	postponed []batch // each a part of a locked fork
 
+	home     *loader // borrows session, and stays in its database
 	idle     []*loader
 	finished chan *loader
 	inFlight int64 // blocks
@@ -77,7 +82,7 @@ func (p *prewarm) findMissing(ctx context.Context, snapshot *Snapshot) (*Snapsho
 	var connecting sync.WaitGroup
 	defer connecting.Wait()
 	if order := busiestFirst(snapshot); len(order) > 0 && p.names[order[0]] != "" {
-		for _, l := range p.idle {
+		for _, l := range p.idle[1:] { // all but home
 			connecting.Go(func() { _ = l.connect(ctx, p.names[order[0]]) }) // its first batch reports a failure
 		}
 	}
@@ -116,9 +121,36 @@ func (p *prewarm) run(ctx context.Context, snapshot *Snapshot) error {
 	if rest != nil {
 		*rest += p.report.Remaining()
 	}
+	if p.report.Loaded > 0 && p.unused < p.report.Pool.Buffers/nearlyFull {
+		if err := p.favourHot(ctx, missing); err != nil {
+			return err
+		}
+	}
 	// Loaders take a lost server for one database's trouble; this does not.
 	_, err = p.session.read(ctx)
 	return err
+}
+
+// favourHot reads the hot blocks that were loaded once more. Every restored
+// block has usage count 1, and the server looks for a buffer to reuse in the
+// order it filled them, so a full pool would lose its hottest blocks first. At 2
+// they outlast the others, and only the workload can make them hot again.
+func (p *prewarm) favourHot(ctx context.Context, wanted *Snapshot) error {
+	current, err := p.session.capture(ctx)
+	if err != nil {
+		return err
+	}
+	defer func(report Report, progress func(Report)) { p.report, p.progress = report, progress }(p.report, p.progress)
+	p.progress = nil // nothing is loaded, so nothing is counted
+	defer p.drain()
+	hotPass.batches(wanted.Without(wanted.Without(current)).Forks, func(b batch) bool {
+		if b = p.setAside(b); b.blocks > 0 {
+			b.resident = true
+			p.start(ctx, b)
+		}
+		return ctx.Err() == nil
+	})
+	return nil
 }
 
 // load hands batches to loaders. If it stops early, it returns the report's
@@ -126,13 +158,13 @@ func (p *prewarm) run(ctx context.Context, snapshot *Snapshot) error {
 func (p *prewarm) load(ctx context.Context, batches iter.Seq[batch]) (rest *int64, err error) {
 	defer p.drain()
 	for b := range batches {
-		if len(p.idle) == 0 {
+		for p.loaderFor(b) < 0 {
 			p.collect()
 		}
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if p.setAside(b) {
+		if b = p.setAside(b); b.blocks == 0 {
 			continue
 		}
 		if err := p.countUnused(ctx, b.blocks); err != nil {
@@ -151,19 +183,26 @@ func (p *prewarm) load(ctx context.Context, batches iter.Seq[batch]) (rest *int6
 	return nil, nil
 }
 
-// setAside accounts for a batch that is known not to load at present.
-func (p *prewarm) setAside(b batch) bool {
-	switch count := p.skipped[b.fork.Database]; {
-	case count != nil:
-		*count += b.blocks
-	case p.names[b.fork.Database] == "":
-		p.report.Gone += b.blocks
-	case p.locked[b.fork]:
-		p.postponed = append(p.postponed, b)
-	default:
-		return false
+// setAside accounts for what is known not to load at present, and returns the rest.
+func (p *prewarm) setAside(b batch) (rest batch) {
+	for _, part := range b.parts {
+		switch count := p.skipped[part.fork.Database]; {
+		case count != nil:
+			*count += part.blocks
+		case p.names[part.fork.Database] == "":
+			p.report.Gone += part.blocks
+		case p.locked[part.fork]:
+			p.postpone(part)
+		default:
+			rest.parts, rest.blocks = append(rest.parts, part), rest.blocks+part.blocks
+		}
 	}
-	return true
+	return rest
+}
+
+func (p *prewarm) postpone(locked part) {
+	p.locked[locked.fork] = true
+	p.postponed = append(p.postponed, batch{parts: []part{locked}, blocks: locked.blocks})
 }
 
 // countUnused corrects the estimate of unused buffers when it is old or has run
@@ -204,64 +243,6 @@ func (p *prewarm) awaitMemory(ctx context.Context, blocks int64) (bool, error) {
 		}
 	}
 	return true, nil
-}
-
-func (p *prewarm) start(ctx context.Context, b batch) {
-	l, name := p.idle[len(p.idle)-1], p.names[b.fork.Database]
-	p.idle = p.idle[:len(p.idle)-1]
-	p.inFlight += b.blocks
-	p.unused -= b.blocks
-	go func() {
-		l.load(ctx, name, b)
-		p.finished <- l
-	}()
-}
-
-func (p *prewarm) drain() {
-	for len(p.idle) < loaders {
-		p.collect()
-	}
-}
-
-// collect waits for one loader, and accounts for its batch.
-func (p *prewarm) collect() {
-	l := <-p.finished
-	p.idle = append(p.idle, l)
-	b, r := l.batch, &p.report
-	p.inFlight -= b.blocks
-	p.unused += b.blocks - l.loaded
-	_, unprepared := errors.AsType[*SetupError](l.err)
-	switch code := sqlState(l.err); {
-	case l.err == nil:
-		r.Loaded += l.loaded
-		r.Gone += b.blocks - l.loaded
-	case unprepared:
-		p.skipDatabase(b, &r.NotSetUp, l.err)
-	case code == codeNoDatabase:
-		p.skipDatabase(b, &r.Gone, nil)
-	case l.session == nil:
-		p.skipDatabase(b, &r.Failed, fmt.Errorf("database %q: %w", p.names[b.fork.Database], l.err))
-	case code == codeLocked:
-		p.locked[b.fork] = true
-		p.postponed = append(p.postponed, b)
-	case vanished(code):
-		r.Gone += b.blocks
-	default:
-		r.Failed += b.blocks
-		r.addProblem(fmt.Errorf("database %q, file node %d: %w", p.names[b.fork.Database], b.fork.Node, l.err))
-	}
-	if p.progress != nil {
-		r.Elapsed = time.Since(r.Began)
-		p.progress(*r)
-	}
-}
-
-func (p *prewarm) skipDatabase(b batch, count *int64, problem error) {
-	if p.skipped[b.fork.Database] == nil && problem != nil {
-		p.report.addProblem(problem)
-	}
-	p.skipped[b.fork.Database] = count
-	*count += b.blocks
 }
 
 // sleep reports whether d passed before ctx ended.

@@ -74,6 +74,33 @@ func TestAHalvedPoolGetsTheBestHalf(t *testing.T) {
 	if missing := snapshot.Without(r.capture()).Counts(); missing.AtLeast(HotUsage) > 0 || missing.Total() < 1000 {
 		t.Errorf("missing, by usage count: %v", missing)
 	}
+	// The first misses, which come before any hit, take the buffers of cold blocks.
+	r.Table("app", "newcomer", 300, "")
+	if missing := snapshot.Without(r.capture()).Counts(); missing.AtLeast(HotUsage) > 50 { // catalogs
+		t.Errorf("after some evictions, missing by usage count: %v", missing)
+	}
+}
+
+func TestEachDatabaseIsVisitedOnceForEachTier(t *testing.T) {
+	const databases = 6
+	r := bareRig(t, "log_connections = on")
+	for i := range databases {
+		r.SQL("postgres", "CREATE DATABASE d"+strconv.Itoa(i))
+	}
+	r.setUp(Setup{})
+	r.Restart()
+	for i := range databases {
+		r.SQL("d"+strconv.Itoa(i), "SELECT count(*) FROM information_schema.columns")
+	}
+	snapshot := r.capture()
+	r.Restart()
+	visits := func() int { return strings.Count(r.Log(), "user=headroom database=d") }
+	before := visits()
+	r.prewarm(snapshot)
+	if n := visits() - before; n < databases || n > 2*databases+visitors {
+		t.Errorf("%d connections to %d databases", n, databases)
+	}
+	r.wantBack(snapshot)
 }
 
 func TestAFullPoolIsLeftAlone(t *testing.T) {

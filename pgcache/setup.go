@@ -132,6 +132,11 @@ func (e *SetupError) Error() string {
 	return fmt.Sprintf("database %q: %s; %s%s", e.Database, e.Cause, command, shellWord(e.Database))
 }
 
+func unprepared(err error) bool {
+	_, is := errors.AsType[*SetupError](err)
+	return is
+}
+
 func (s *session) setupError(cause string) error {
 	if s.conn.ParameterStatus("is_superuser") == "on" {
 		return &SetupError{Database: s.database, Cause: cause}

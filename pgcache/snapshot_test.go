@@ -78,7 +78,7 @@ func TestPlanLoadsEachBlockOnceAndTheBestFirst(t *testing.T) {
 		m, unused := drawModel(t), rapid.IntRange(0, 90).Draw(t, "unused")
 		left, coldestLoaded := maps.Clone(m), MaxUsage
 		for b := range plan(m.snapshot(), int64(unused)) {
-			for _, s := range b.spans {
+			for _, s := range b.parts[0].spans {
 				for block := s.first; block < s.first+s.count; block++ {
 					usage, ok := left[block]
 					if !ok {
@@ -97,6 +97,19 @@ func TestPlanLoadsEachBlockOnceAndTheBestFirst(t *testing.T) {
 			t.Fatalf("never planned: %v", left)
 		}
 	})
+}
+
+func TestAPoolThatJustFitsIsLoadedInLongRanges(t *testing.T) {
+	m := model{}
+	for block := range uint32(500) {
+		m[block] = int(block) % HotUsage
+	}
+	for first := range plan(m.snapshot(), 499) {
+		if first.blocks < 480 || len(first.parts[0].spans) > 10 {
+			t.Errorf("%+v", first)
+		}
+		break
+	}
 }
 
 func TestAnyDamageIsNoticed(t *testing.T) {
@@ -138,7 +151,7 @@ func FuzzSnapshot(f *testing.F) {
 			t.Fatalf("%+v came back as %+v (%v)", first, second, err)
 		}
 		for b := range plan(&first, 100) {
-			if b.blocks < 1 || b.blocks > batchBlocks || len(b.arguments()) != 5 {
+			if b.blocks < 1 || b.blocks > batchBlocks || len(b.parts[0].appendCall(nil, false)) == 0 {
 				t.Fatalf("batch %+v", b)
 			}
 			break

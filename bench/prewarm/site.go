@@ -25,6 +25,7 @@ const (
 	scale        = 50
 	rows         = scale * 100_000
 	rowsPerBlock = 61
+	rowsPerLeaf  = 366 // of the index
 	activeRows   = 10_000
 	hotRows      = 3_000 // these get hotShare of the lookups
 	hotShare     = 0.9
@@ -70,7 +71,7 @@ func warmSite(r *run) *site {
 		}
 	}
 	s.Restart()
-	s.lookUp(2, 200_000)
+	s.lookUp(s.draw(2, 200_000))
 	s.SQL("app", "SELECT headroom.autoprewarm_dump_now()")
 	var err error
 	s.snapshot, err = s.cluster.Capture(context.Background())
@@ -88,22 +89,28 @@ func (s *site) peerPath() string { return filepath.Join(s.Data, "autoprewarm.blo
 
 var readBlocks = regexp.MustCompile(`"Shared Read Blocks": (\d+)`)
 
-// lookUp fetches rows by primary key, and returns the pool's misses.
-func (s *site) lookUp(seed uint64, lookups int) int64 {
+// draw returns the keys of so many lookups.
+func (s *site) draw(seed uint64, lookups int) []int {
 	random := rand.New(rand.NewPCG(seed, seed))
-	keys := make([]string, lookups)
+	keys := make([]int, lookups)
 	for i := range keys {
 		switch draw := random.Float64(); {
 		case draw < hotShare:
-			keys[i] = strconv.Itoa(s.active[random.IntN(hotRows)])
+			keys[i] = s.active[random.IntN(hotRows)]
 		case draw < 1-tailShare:
-			keys[i] = strconv.Itoa(s.active[hotRows+random.IntN(activeRows-hotRows)])
+			keys[i] = s.active[hotRows+random.IntN(activeRows-hotRows)]
 		default:
-			keys[i] = strconv.Itoa(1 + random.IntN(rows))
+			keys[i] = 1 + random.IntN(rows)
 		}
 	}
+	return keys
+}
+
+// lookUp fetches rows by primary key, and returns the pool's misses.
+func (s *site) lookUp(keys []int) int64 {
+	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(keys), "[]"), " ", ",")
 	plan := s.SQL("app", `EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON)
-		SELECT (SELECT abalance FROM pgbench_accounts WHERE aid = key) FROM unnest('{`+strings.Join(keys, ",")+`}'::int[]) key`)
+		SELECT (SELECT abalance FROM pgbench_accounts WHERE aid = key) FROM unnest('{`+list+`}'::int[]) key`)
 	misses, err := strconv.ParseInt(readBlocks.FindStringSubmatch(plan)[1], 10, 64)
 	s.must(err)
 	return misses
