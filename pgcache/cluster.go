@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -44,29 +45,52 @@ func Open(config Config) *Cluster {
 
 // CheckDSN says what is wrong with a connection string, without quoting it.
 func CheckDSN(dsn string) error {
-	_, err := ParseDSN(dsn, "")
+	_, err := ParseDSN(dsn)
 	return err
 }
 
-// ParseDSN resolves dsn for the named database, or for its own if that is
-// empty. Parsing once for each connection lets the password file differ between
-// databases, and change while we run.
-func ParseDSN(dsn, database string) (*pgconn.Config, error) {
-	dsn = strings.TrimSpace(dsn)
-	if database != "" {
-		dsn = withDatabase(dsn, database)
-	}
-	config, err := pgconn.ParseConfig(dsn)
+// ParseDSN resolves a connection string by libpq's conventions. Its errors quote
+// none of it, and its Database is empty if nothing names one.
+func ParseDSN(dsn string) (*pgconn.Config, error) {
+	config, err := pgconn.ParseConfig(strings.TrimSpace(dsn))
 	if err != nil {
 		return nil, withoutSecrets(err)
-	}
-	if config.Database == "" {
-		return ParseDSN(dsn, "postgres")
 	}
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "headroom"
 	}
 	return config, dropClientKeywords(config.RuntimeParams)
+}
+
+// parseFor resolves dsn for the named database, or for its own if that is empty.
+// Parsing once for each connection lets the password file differ between
+// databases, and change while we run.
+func parseFor(dsn, database string) (*pgconn.Config, error) {
+	if database != "" {
+		return ParseDSN(withSetting(dsn, "dbname", database))
+	}
+	config, err := ParseDSN(dsn)
+	if err == nil && config.Database == "" {
+		return parseFor(dsn, "postgres")
+	}
+	return config, err
+}
+
+// AsCaller returns a connection string for the same server and database as dsn,
+// verified in the same way. The role and its credentials are those that the
+// PG* variables and the password file give whoever runs this program.
+func AsCaller(dsn string) (string, error) {
+	caller, err := ParseDSN("")
+	if err != nil {
+		return "", err
+	}
+	home, _ := os.UserHomeDir() // without one there is no password file
+	dsn = withSetting(dsn, "user", caller.User)
+	dsn = withSetting(dsn, "passfile", cmp.Or(os.Getenv("PGPASSFILE"), home+"/.pgpass"))
+	for _, credential := range []string{"password", "sslcert", "sslkey", "sslpassword"} {
+		dsn = withSetting(dsn, credential, os.Getenv("PG"+strings.ToUpper(credential)))
+	}
+	return dsn, nil
 }
 
 // dropClientKeywords deals with the keywords of libpq that pgconn lacks. It would
@@ -91,19 +115,20 @@ func dropClientKeywords(params map[string]string) error {
 	return nil
 }
 
-// withDatabase relies on the last of two settings winning, as it does in libpq.
-func withDatabase(dsn, database string) string {
+// withSetting relies on the last of two settings winning, as it does in libpq.
+func withSetting(dsn, key, value string) string {
+	dsn = strings.TrimSpace(dsn)
 	if !strings.HasPrefix(dsn, "postgres://") && !strings.HasPrefix(dsn, "postgresql://") {
 		if strings.HasSuffix(dsn, "=") && strings.Count(dsn[strings.LastIndexByte(dsn, ' ')+1:], "=") == 1 {
 			dsn += "''" // an empty last value would swallow the next setting
 		}
-		return dsn + " dbname='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(database) + "'"
+		return dsn + " " + key + "='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value) + "'"
 	}
 	separator := "?"
 	if dsn = strings.TrimRight(dsn, "?&"); strings.Contains(dsn, "?") {
 		separator = "&"
 	}
-	return dsn + separator + "dbname=" + strings.ReplaceAll(url.QueryEscape(database), "+", "%20")
+	return dsn + separator + key + "=" + strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
 }
 
 // withoutSecrets keeps the cause of a parse error and drops the parts that

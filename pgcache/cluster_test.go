@@ -31,11 +31,31 @@ func TestEveryFormOfConnectionStringReachesOtherDatabases(t *testing.T) {
 		"service=own",
 	} {
 		for database, want := range map[string][2]string{"": {"postgres", "first"}, name: {name, "second"}} {
-			config, err := ParseDSN(dsn, database)
+			config, err := parseFor(dsn, database)
 			if err != nil {
 				t.Errorf("%q: %v", dsn, err)
 			} else if got := [2]string{config.Database, config.Password}; got != want {
 				t.Errorf("%q: got %q, want %q", dsn, got, want)
+			}
+		}
+	}
+}
+
+func TestTheCallerGetsTheAgentsServerAndNoneOfItsCredentials(t *testing.T) {
+	t.Setenv("PGUSER", "admin")
+	t.Setenv("HOME", t.TempDir())
+	for _, dsn := range []string{
+		"host=db.invalid port=5433 dbname=shop sslmode=verify-full user=agent password=hunter2 sslcert=/absent sslkey=/absent",
+		"postgres://agent:hunter2@db.invalid:5433/shop?sslmode=verify-full",
+	} {
+		for _, password := range []string{"", "it's mine"} {
+			t.Setenv("PGPASSWORD", password)
+			own, err := AsCaller(dsn)
+			must(t, err)
+			c, err := ParseDSN(own)
+			must(t, err)
+			if c.Host != "db.invalid" || c.Port != 5433 || c.Database != "shop" || c.TLSConfig.ServerName != c.Host || c.User != "admin" || c.Password != password {
+				t.Errorf("%q became %q", dsn, own)
 			}
 		}
 	}
@@ -53,7 +73,7 @@ func TestABadConnectionStringKeepsItsSecret(t *testing.T) {
 }
 
 func TestKeywordsForLibpqAloneNeverReachTheServer(t *testing.T) {
-	config, err := ParseDSN("host=db.invalid keepalives=1 keepalives_idle=30 gssencmode=disable client_encoding=auto", "")
+	config, err := ParseDSN("host=db.invalid keepalives=1 keepalives_idle=30 gssencmode=disable client_encoding=auto")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -125,9 +125,7 @@ func (k *Keeper) follow(ctx context.Context, pools chan<- Pool) (readings int, e
 		nextUsage time.Time
 	)
 	for ; ; readings++ {
-		readCtx, cancel := context.WithTimeout(ctx, connectTimeout)
-		reading, err := s.read(readCtx)
-		cancel()
+		reading, err := s.readWithProgress(ctx)
 		if err != nil {
 			return readings, err
 		}
@@ -143,6 +141,7 @@ func (k *Keeper) follow(ctx context.Context, pools chan<- Pool) (readings int, e
 			nextUsage = now.Add(usageRatio * time.Since(now))
 		}
 		activity := window.add(reading)
+		reading.Dumping = reading.Dumping && !window.dumpStoodStill()
 		k.update(func(s *State) {
 			s.Reading, s.Usage, s.Activity, s.Answered = reading, usage, activity, reading.Time
 			s.Error, s.Refused = "", false
@@ -181,4 +180,11 @@ func (w *window) add(r Reading) *Activity {
 		return &activity
 	}
 	return nil
+}
+
+// dumpStoodStill finds a dump that waits for a lock, or for whatever reads its
+// output. It accounts for none of the window's turnover.
+func (w window) dumpStoodStill() bool {
+	first, last := w[0].dumpProgress, w[len(w)-1].dumpProgress
+	return len(w) > 1 && last != "" && first == last
 }

@@ -5,6 +5,7 @@ package pgcache
 import (
 	"context"
 	"errors"
+	"io"
 	"testing"
 	"time"
 )
@@ -62,6 +63,22 @@ func TestAKeeperRewarmsAfterARestartAndACrash(t *testing.T) {
 
 	// An idle backend in any other database would make this fail.
 	r.SQL("postgres", "DROP DATABASE app")
+}
+
+func TestAPoolThatWasOnlyPrewarmedReplacesNothing(t *testing.T) {
+	r := newRig(t)
+	r.Table("app", "t", 2000, "")
+	r.Restart()
+	r.Touch("app", "t", 0, 1999, 1, 1) // so only catalogs are hot
+	keeper := NewKeeper(r.cluster, KeeperConfig{Store: Store{t.TempDir()}})
+	_, err := keeper.Snapshot(t.Context(), false)
+	must(t, err)
+	r.Restart()
+	_, err = keeper.Prewarm(t.Context(), 0)
+	must(t, err)
+	if summary, err := keeper.Snapshot(t.Context(), false); !errors.Is(err, ErrCold) {
+		t.Error(summary, err)
+	}
 }
 
 func TestAHungServerHoldsNobodyUp(t *testing.T) {
@@ -137,6 +154,42 @@ func TestTheAgentSeesAnotherRolesDump(t *testing.T) {
 	must(t, holder.Close(t.Context()))
 	must(t, dump.Wait())
 	r.Await("its end to be seen", func() bool { return !r.read().Dumping })
+}
+
+func TestOnlyADumpThatGetsOnCounts(t *testing.T) {
+	r := newRig(t)
+	r.Table("app", "t", 5000, "")
+	holder := r.Connect("postgres", "app")
+	must(t, holder.Exec(t.Context(), "BEGIN; LOCK t").Close())
+	dump := r.Command("pg_dump", "app")
+	output, err := dump.StdoutPipe()
+	must(t, err)
+	must(t, dump.Start())
+	// watch starts a window once the dump waits for something.
+	watch := func(event string) *Keeper {
+		r.Await(event, func() bool {
+			return r.SQL("app", "SELECT wait_event FROM pg_stat_activity WHERE application_name = 'pg_dump'") == event
+		})
+		keeper, _ := r.run(KeeperConfig{Store: Store{t.TempDir()}, Poll: 50 * time.Millisecond})
+		r.Await("two readings", func() bool { return keeper.State().Activity != nil })
+		return keeper
+	}
+	if watch("relation").State().Reading.Dumping {
+		t.Error("a dump that waits for a lock counts")
+	}
+	must(t, holder.Close(t.Context()))
+	keeper := watch("ClientWrite")
+	if r.Major() > 13 {
+		r.Await("a dump that nobody reads to stop counting", func() bool {
+			keeper = watch("ClientWrite") // the pipe may still have been filling
+			return !keeper.State().Reading.Dumping
+		})
+	}
+	_, err = io.CopyN(io.Discard, output, 1<<20)
+	must(t, err)
+	r.Await("its progress within one table", func() bool { return keeper.State().Reading.Dumping })
+	_, err = io.Copy(io.Discard, output)
+	must(t, errors.Join(err, dump.Wait()))
 }
 
 func TestAMisspeltKeywordIsNoOutage(t *testing.T) {

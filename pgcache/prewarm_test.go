@@ -36,8 +36,7 @@ func TestEveryKindOfRelationComesBack(t *testing.T) {
 		t.Errorf("a warm pool was loaded again: %v", report)
 	}
 
-	status, err := NewKeeper(r.cluster, KeeperConfig{Store: Store{t.TempDir()}}).Status(t.Context(), 2)
-	must(t, err)
+	status := NewKeeper(r.cluster, KeeperConfig{Store: Store{t.TempDir()}}).Status(t.Context(), 2)
 	must(t, status.AddPageCache())
 	first, second := status.Relations[0], status.Relations[1]
 	if first.Database != database || first.Name != "public."+table || first.Buffers.Total() < 700 ||
@@ -162,11 +161,10 @@ func TestADatabaseWithoutSetUpNamesItsCure(t *testing.T) {
 	cures := []string{`--apply 'it'\''s later'`, "--apply no_extension", "--apply no_grant", "--apply no_entry"}
 	report := r.prewarm(snapshot)
 	wantText(t, report.Problems, cures...)
-	if len(report.Problems) != len(cures) || report.NotSetUp < 40 || r.held("app", "t", "true") != 100 {
+	if len(report.Problems) != len(cures) || report.NotSetUp < 40 || !report.Partial() || r.held("app", "t", "true") != 100 {
 		t.Error(report)
 	}
-	status, err := NewKeeper(r.cluster, KeeperConfig{Store: Store{t.TempDir()}}).Status(t.Context(), 1)
-	must(t, err)
+	status := NewKeeper(r.cluster, KeeperConfig{Store: Store{t.TempDir()}}).Status(t.Context(), 1)
 	wantText(t, status.Problems, cures...)
 
 	r.setUp(Setup{})

@@ -44,11 +44,14 @@ type Reading struct {
 	Remote bool `json:"remote,omitempty"`
 	// Dumping says that a pg_dump is connected. It reads large tables through a
 	// small ring, but TOAST and small tables through the pool, which they turn over.
+	// A Keeper leaves out a dump that has stood still for its whole Window.
 	Dumping bool `json:"dumping,omitempty"`
 	// These only rise, until the statistics are reset or a database is dropped.
 	Allocations int64 `json:"allocations"`
 	Hits        int64 `json:"hits"`
 	Reads       int64 `json:"reads"`
+
+	dumpProgress string // changes while a dump gets on; empty if that is not known
 }
 
 // Role is "primary" or "standby".
@@ -86,6 +89,19 @@ func (s *session) read(ctx context.Context) (Reading, error) {
 	r.Buffers /= r.BlockSize
 	r.Reads -= r.Hits
 	return r, nil
+}
+
+// readWithProgress is read for a caller that will compare the result with later ones.
+func (s *session) readWithProgress(ctx context.Context) (Reading, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	r, err := s.read(ctx)
+	if err == nil && r.Dumping {
+		if err = s.row(ctx, `SELECT headroom.dumps()`, &r.dumpProgress); unprepared(err) {
+			err = nil // the dump is then taken to be at work
+		}
+	}
+	return r, err
 }
 
 func remote(ours, theirs net.Addr) bool {

@@ -7,7 +7,7 @@ BEGIN
     -- Nothing cascades: an object of yours that depends on ours stops the removal.
     IF EXISTS (SELECT FROM pg_namespace n JOIN pg_roles r ON r.oid = nspowner
                WHERE nspname = 'headroom' AND rolsuper) THEN
-        DROP FUNCTION IF EXISTS headroom.server, headroom.usage, headroom.buffers, headroom.prewarm;
+        DROP FUNCTION IF EXISTS headroom.server, headroom.dumps, headroom.usage, headroom.buffers, headroom.prewarm;
         FOR name IN
             SELECT extname FROM pg_extension
             WHERE extnamespace = 'headroom'::regnamespace AND extname IN ('pg_prewarm', 'pg_buffercache')

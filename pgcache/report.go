@@ -35,8 +35,8 @@ func (r Report) Remaining() int64 {
 	return r.Blocks - r.Present - r.Loaded - r.Gone - r.Locked - r.PoolFull - r.NoMemory - r.NotSetUp - r.Failed
 }
 
-// Partial reports whether blocks were left out for want of memory or by an error.
-func (r Report) Partial() bool { return r.NoMemory+r.Failed+r.Remaining() > 0 }
+// Partial reports whether blocks were left out for want of memory or of set-up, or by an error.
+func (r Report) Partial() bool { return r.NoMemory+r.NotSetUp+r.Failed+r.Remaining() > 0 }
 
 // String says in one line what was loaded and what was skipped.
 func (r Report) String() string {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -39,40 +38,54 @@ func (r *Residency) add(other Residency) {
 // FileResidency measures one regular file. It reads none of it, and leaves its
 // access time alone.
 func FileResidency(path string) (Residency, error) {
-	file, err := openQuietly(path)
+	file, err := openQuietly(unix.AT_FDCWD, path, 0)
 	if err != nil {
-		return Residency{}, err
+		return Residency{}, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	defer file.Close()
-	r, err := measure(file)
-	if err != nil {
-		return Residency{}, &fs.PathError{Op: "measure", Path: path, Err: err}
-	}
-	return r, nil
+	defer file.close()
+	return file.measure(path)
 }
 
-// openQuietly does not block on a FIFO. O_NOATIME is for owners and root only.
-func openQuietly(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOATIME, 0)
-	if errors.Is(err, unix.EPERM) {
-		return os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	}
-	return file, err
+// openFile is a bare descriptor: an os.File would double the system calls that
+// each file of a large tree costs.
+type openFile struct {
+	fd   int
+	stat unix.Stat_t
 }
 
-func measure(file *os.File) (Residency, error) {
-	info, err := file.Stat()
+// openQuietly opens name in a directory, and does not block on a FIFO. O_NOATIME
+// is for owners and root only.
+func openQuietly(dir int, name string, flags int) (f openFile, err error) {
+	flags |= unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC | unix.O_LARGEFILE
+	if f.fd, err = unix.Openat(dir, name, flags|unix.O_NOATIME, 0); errors.Is(err, unix.EPERM) {
+		f.fd, err = unix.Openat(dir, name, flags, 0)
+	}
 	if err != nil {
-		return Residency{}, err
+		return f, err
 	}
-	if !info.Mode().IsRegular() {
-		return Residency{}, errNotRegular
+	if err = unix.Fstat(f.fd, &f.stat); err != nil {
+		f.close()
 	}
-	r := Residency{Bytes: info.Size()}
-	if r.Bytes == 0 {
+	return f, err
+}
+
+func (f *openFile) close() { _ = unix.Close(f.fd) } // nothing was written
+
+func (f *openFile) is(kind uint32) bool { return f.stat.Mode&unix.S_IFMT == kind }
+
+func (f *openFile) measure(path string) (r Residency, err error) {
+	defer func() {
+		if err != nil {
+			r, err = Residency{}, &fs.PathError{Op: "measure", Path: path, Err: err}
+		}
+	}()
+	if !f.is(unix.S_IFREG) {
+		return r, errNotRegular
+	}
+	if r.Bytes = f.stat.Size; r.Bytes == 0 {
 		return r, nil
 	}
-	fd, page := int(file.Fd()), int64(os.Getpagesize())
+	fd, page := f.fd, int64(os.Getpagesize())
 	var stat unix.Cachestat_t
 	err = unix.Cachestat(uint(fd), &unix.CachestatRange{}, &stat, 0)
 	// An overlay's pages belong to the file beneath, which only a mapping reaches.
@@ -80,8 +93,8 @@ func measure(file *os.File) (Residency, error) {
 		r.Resident, r.Dirty = min(int64(stat.Cache)*page, r.Bytes), min(int64(stat.Dirty)*page, r.Bytes)
 		return r, nil
 	}
-	if !mayInspect(file, info) {
-		return Residency{}, errNotOwner
+	if user := os.Geteuid(); user != 0 && int(f.stat.Uid) != user && unix.Access(path, unix.W_OK) != nil {
+		return r, errNotOwner
 	}
 	pages, err := residentPages(fd, r.Bytes)
 	r.Resident, r.DirtyUnknown = min(pages*page, r.Bytes), true
@@ -95,11 +108,6 @@ func filesystem(fd int) uint32 {
 		return 0
 	}
 	return uint32(stat.Type)
-}
-
-func mayInspect(file *os.File, info fs.FileInfo) bool {
-	user := os.Geteuid()
-	return user == 0 || int(info.Sys().(*syscall.Stat_t).Uid) == user || unix.Access(file.Name(), unix.W_OK) == nil
 }
 
 func residentPages(fd int, size int64) (pages int64, err error) {

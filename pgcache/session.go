@@ -55,7 +55,7 @@ type session struct {
 // dial connects to database, or to the connection string's own if that is
 // empty. A non-empty address rules out the string's other hosts.
 func dial(ctx context.Context, dsn, database, address string) (*session, error) {
-	config, err := ParseDSN(dsn, database)
+	config, err := parseFor(dsn, database)
 	if err != nil {
 		return nil, err
 	}

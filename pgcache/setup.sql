@@ -72,7 +72,7 @@ BEGIN
     END LOOP;
 
     -- Made afresh each time, so that no earlier owner or grant survives.
-    DROP FUNCTION IF EXISTS headroom.server, headroom.usage, headroom.buffers, headroom.prewarm;
+    DROP FUNCTION IF EXISTS headroom.server, headroom.dumps, headroom.usage, headroom.buffers, headroom.prewarm;
 
     -- Crash recovery empties the pool under the same postmaster, but replaces the checkpointer.
     CREATE FUNCTION headroom.server(OUT started timestamptz, OUT data_directory text)
@@ -80,6 +80,20 @@ BEGIN
         SELECT min(backend_start), pg_catalog.current_setting('data_directory')
         FROM pg_catalog.pg_stat_get_activity(NULL) WHERE backend_type = 'checkpointer'
     $body$;
+
+    -- A number that changes while any pg_dump gets on: with each statement, and
+    -- each row that it copies. Version 13 counts no rows, so there a statement
+    -- that waits for no lock has the benefit of the doubt for an hour.
+    EXECUTE format($create$
+        CREATE FUNCTION headroom.dumps() RETURNS text
+        LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L
+    $create$, format($body$
+        SELECT sum(hashtext(concat(state_change, %s)))::text
+        FROM pg_catalog.pg_stat_get_activity(NULL) a WHERE application_name = 'pg_dump'
+    $body$, CASE WHEN to_regclass('pg_stat_progress_copy') IS NULL
+        THEN $$CASE WHEN state = 'active' AND wait_event_type IS DISTINCT FROM 'Lock'
+                    THEN least(now(), state_change + '1 hour') END$$
+        ELSE '(SELECT bytes_processed FROM pg_catalog.pg_stat_progress_copy WHERE pid = a.pid)' END));
 
     -- Buffers in use, by usage count. The summaries arrived in pg_buffercache 1.4,
     -- which an upgraded server may lack.
@@ -144,6 +158,7 @@ BEGIN
     $body$, homes[2]));
 
     ALTER FUNCTION headroom.server OWNER TO headroom_owner;
+    ALTER FUNCTION headroom.dumps OWNER TO headroom_owner;
     ALTER FUNCTION headroom.usage OWNER TO headroom_owner;
     ALTER FUNCTION headroom.buffers OWNER TO headroom_owner;
     ALTER FUNCTION headroom.prewarm OWNER TO headroom_owner;
@@ -161,6 +176,7 @@ BEGIN
     END LOOP;
     EXECUTE format('GRANT EXECUTE ON FUNCTION %I.pg_prewarm(regclass, text, text, int8, int8) TO headroom_owner', homes[2]);
     EXECUTE format('GRANT USAGE ON SCHEMA headroom TO %I', agent);
-    EXECUTE format('GRANT EXECUTE ON FUNCTION headroom.server, headroom.usage, headroom.buffers, headroom.prewarm TO %I', agent);
+    EXECUTE format('GRANT EXECUTE ON FUNCTION headroom.server, headroom.dumps, headroom.usage, headroom.buffers, '
+                   'headroom.prewarm TO %I', agent);
 END
 $setup$;

@@ -10,7 +10,7 @@ import (
 )
 
 var wrapperCalls = []string{
-	"SELECT headroom.server()", "SELECT headroom.usage()", "SELECT headroom.buffers()",
+	"SELECT headroom.server()", "SELECT headroom.dumps()", "SELECT headroom.usage()", "SELECT headroom.buffers()",
 	"SELECT headroom.prewarm(0, 1259, 'main', '{{0,0}}', true)",
 }
 

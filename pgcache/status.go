@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -74,30 +76,41 @@ func (s *session) observe(ctx context.Context, gap time.Duration) (state State, 
 }
 
 // Status names the top relations by buffers held, and checks every database's
-// set-up. Activity comes from Run, or else from watching for a second.
-func (k *Keeper) Status(ctx context.Context, top int) (Status, error) {
-	s, err := k.cluster.connect(ctx)
+// set-up. Activity comes from Run, or else from watching for a second. A server
+// that cannot be read is reported in the state, beside the last snapshot.
+func (k *Keeper) Status(ctx context.Context, top int) Status {
+	seen := k.State()
+	status, err := k.cluster.status(ctx, top, seen.Activity)
+	if err != nil {
+		status = Status{Relations: []Relation{}}
+		status.fail(err)
+	}
+	status.SnapshotError, status.Prewarming = seen.SnapshotError, seen.Prewarming
+	status.Prewarm = cmp.Or(seen.Prewarm, k.config.Store.lastReport())
+	if _, summary, err := k.config.Store.Latest(cmp.Or(status.Reading.SystemID, seen.Reading.SystemID, AnyCluster)); err == nil {
+		status.Snapshot, status.Problems = &summary, append(status.Problems, summary.Damaged...)
+	} else {
+		status.SnapshotError = cmp.Or(status.SnapshotError, Describe(err))
+	}
+	return status
+}
+
+func (c *Cluster) status(ctx context.Context, top int, known *Activity) (status Status, err error) {
+	s, err := c.connect(ctx)
 	if err != nil {
 		return Status{}, err
 	}
 	defer s.close()
-	seen, gap := k.State(), time.Duration(0)
-	if seen.Activity == nil {
+	var gap time.Duration
+	if known == nil {
 		gap = time.Second
 	}
-	var status Status
 	if status.State, err = s.observe(ctx, gap); err != nil {
 		return Status{}, err
 	}
-	status.Activity = cmp.Or(seen.Activity, status.Activity)
-	status.SnapshotError, status.Prewarming = seen.SnapshotError, seen.Prewarming
-	status.Prewarm = cmp.Or(seen.Prewarm, k.config.Store.lastReport())
-	if _, summary, err := k.config.Store.Latest(status.Reading.SystemID); err == nil {
-		status.Snapshot, status.Problems = &summary, slices.Clone(summary.Damaged)
-	} else {
-		status.SnapshotError = cmp.Or(status.SnapshotError, Describe(err))
-	}
-	return status, status.addRelations(ctx, s, top)
+	status.Activity = cmp.Or(known, status.Activity)
+	err = status.addRelations(ctx, s, top)
+	return status, err
 }
 
 func (st *Status) addRelations(ctx context.Context, s *session, top int) error {
@@ -166,11 +179,12 @@ func (s *session) visit(ctx context.Context, database string, relations []*Relat
 }
 
 // lookUp fills in what it can: a relation may be locked, or just dropped. A
-// TOAST table goes by the name of the table it serves.
+// TOAST table goes by the name of the table it serves, whose OID is in its own.
 func (s *session) lookUp(ctx context.Context, r *Relation) {
 	const from = ` FROM pg_filenode_relation($1, $2) AS r WHERE r IS NOT NULL`
 	args := []string{formatOID(r.file.Tablespace), formatOID(r.file.Node)}
-	_ = s.query(ctx, `SELECT coalesce((SELECT oid::regclass::text || ' (TOAST)' FROM pg_class WHERE reltoastrelid = r), r::text),
+	_ = s.query(ctx, `SELECT coalesce((SELECT oid::regclass::text || ' (TOAST)' FROM pg_class
+			WHERE oid = substring(r::text FROM '^pg_toast\.pg_toast_(\d+)$')::oid AND reltoastrelid = r), r::text),
 		pg_relation_filepath(r)`+from, args, nil, &r.Name, &r.Path)
 	_ = s.query(ctx, `SELECT pg_relation_size(r) + pg_relation_size(r, 'fsm') + pg_relation_size(r, 'vm')`+from, args, nil, &r.Bytes)
 }
@@ -199,7 +213,7 @@ func (st *Status) AddPageCache() error {
 
 // readSystemID reads the first field of the control file.
 func readSystemID(dir string) (uint64, error) {
-	file, err := openQuietly(filepath.Join(dir, "global", "pg_control"))
+	file, err := os.OpenFile(filepath.Join(dir, "global", "pg_control"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return 0, err
 	}

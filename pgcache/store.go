@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,10 +23,12 @@ const (
 	fileName    = "%010d-%016x.snapshot" // sequence number, system identifier
 
 	// After a restart, a pool replaces the snapshot from before once it has this
-	// share of that one's blocks and of its hot blocks. Restored blocks start at
-	// usage count 1, so only the workload can satisfy the second.
+	// share of that one's blocks and of its hot blocks. Restored blocks are not
+	// hot, so only the workload can satisfy the second.
 	warmShare    = 0.9
 	warmHotShare = 0.5
+	// Within WarmUp it must also have this share hot, however few were before.
+	earlyHotShare = 0.1
 	// A pool that is still smaller after this long has a smaller working set.
 	longestWarmUp = 24 * time.Hour
 )
@@ -53,6 +56,10 @@ type Summary struct {
 	Damaged []string `json:"damaged,omitempty"`
 }
 
+func (s *Snapshot) summary(path string, size int64) Summary {
+	return Summary{Path: path, FileSize: size, Pool: s.Pool, Taken: s.Taken, Counts: s.Counts()}
+}
+
 type storedFile struct {
 	path               string
 	sequence, systemID uint64
@@ -75,6 +82,9 @@ func (st Store) list() ([]storedFile, error) {
 	return files, nil
 }
 
+// AnyCluster stands for the system identifier of a server that cannot be asked.
+const AnyCluster = 0
+
 // Latest returns a cluster's newest snapshot that is whole.
 func (st Store) Latest(systemID uint64) (*Snapshot, Summary, error) {
 	files, err := st.list()
@@ -83,12 +93,14 @@ func (st Store) Latest(systemID uint64) (*Snapshot, Summary, error) {
 	}
 	var damaged []string
 	for _, file := range files {
-		if file.systemID != systemID {
+		if file.systemID != systemID && systemID != AnyCluster {
 			continue
 		}
 		snapshot, size, err := file.read()
 		if err == nil {
-			return snapshot, Summary{file.path, size, snapshot.Pool, snapshot.Taken, snapshot.Counts(), damaged}, nil
+			summary := snapshot.summary(file.path, size)
+			summary.Damaged = damaged
+			return snapshot, summary, nil
 		}
 		if errors.Is(err, fs.ErrPermission) {
 			return nil, Summary{}, err
@@ -123,11 +135,10 @@ func (f storedFile) read() (*Snapshot, int64, error) {
 // Save stores snapshot as its cluster's newest. Unless forced, it returns
 // ErrCold for a pool that has not recovered from a restart.
 func (st Store) Save(snapshot *Snapshot, force bool) (Summary, error) {
-	summary := Summary{Pool: snapshot.Pool, Taken: snapshot.Taken, Counts: snapshot.Counts()}
 	if !force {
-		_, previous, err := st.Latest(snapshot.Pool.SystemID)
+		previous, _, err := st.Latest(snapshot.Pool.SystemID)
 		if err == nil {
-			err = summary.mayReplace(previous)
+			err = snapshot.mayReplace(previous)
 		}
 		if err != nil && !errors.Is(err, ErrNoSnapshot) {
 			return Summary{}, err
@@ -152,8 +163,7 @@ func (st Store) Save(snapshot *Snapshot, force bool) (Summary, error) {
 	if err := st.write(name, data); err != nil {
 		return Summary{}, err
 	}
-	summary.Path, summary.FileSize = filepath.Join(st.Dir, name), int64(len(data))
-	return summary, prune(files, snapshot.Pool.SystemID)
+	return snapshot.summary(filepath.Join(st.Dir, name), int64(len(data))), prune(files, snapshot.Pool.SystemID)
 }
 
 func (st Store) write(name string, data []byte) error {
@@ -184,17 +194,33 @@ func prune(older []storedFile, systemID uint64) (err error) {
 	return err
 }
 
-func (s Summary) mayReplace(previous Summary) error {
-	if s.Pool.Same(previous.Pool) || s.Taken.Sub(s.Pool.Started) >= longestWarmUp {
+// mayReplace keeps a pool that has not recovered from a restart out of the store.
+func (s *Snapshot) mayReplace(previous *Snapshot) error {
+	uptime := s.Taken.Sub(s.Pool.Started)
+	if s.Pool.Same(previous.Pool) || uptime >= longestWarmUp {
 		return nil
 	}
 	// A pool that was resized is held to the same proportions.
-	scale := min(1, float64(s.Pool.Buffers)/float64(max(1, previous.Counts.Total())))
-	blocks := int64(warmShare * scale * float64(previous.Counts.Total()))
-	hot := int64(warmHotShare * scale * float64(previous.Counts.AtLeast(HotUsage)))
-	if s.Counts.Total() >= blocks && s.Counts.AtLeast(HotUsage) >= hot {
+	had := float64(previous.Counts().Total())
+	scale := min(1, float64(s.Pool.Buffers)/max(1, had))
+	blocks, hot := warmShare*scale*had, warmHotShare*scale*float64(previous.hotUserBlocks())
+	if uptime < WarmUp {
+		hot = max(hot, earlyHotShare*blocks)
+	}
+	if float64(s.Counts().Total()) >= blocks && float64(s.hotUserBlocks()) >= hot {
 		return nil
 	}
-	return fmt.Errorf("%w: it holds %d blocks, %d of them hot, and needs %d and %d to replace the snapshot from before the restart",
-		ErrCold, s.Counts.Total(), s.Counts.AtLeast(HotUsage), blocks, hot)
+	return fmt.Errorf("%w: it holds %d blocks, %d of them hot outside the catalogs, and needs %.0f and %.0f to replace the snapshot from before the restart",
+		ErrCold, s.Counts().Total(), s.hotUserBlocks(), math.Ceil(blocks), math.Ceil(hot))
+}
+
+// hotUserBlocks leaves out the catalogs, which a prewarm's own look-ups make hot.
+func (s *Snapshot) hotUserBlocks() (blocks int64) {
+	const firstUserNode = 16384
+	for i := range s.Forks {
+		if s.Forks[i].Node >= firstUserNode {
+			blocks += s.Forks[i].Counts.AtLeast(HotUsage)
+		}
+	}
+	return blocks
 }

@@ -10,7 +10,7 @@ import (
 
 // poolOf describes a pool in its nth life, an hour after that began.
 func poolOf(life int, buffers int64, hot, cold uint32) *Snapshot {
-	var blocks Blocks
+	blocks := Blocks{Fork: Fork{Node: 20000}}
 	blocks.add(Range{0, hot, MaxUsage})
 	blocks.add(Range{hot, cold, 1})
 	started := time.Unix(1.8e9+int64(life), 0).UTC()

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,8 +44,12 @@ func SurveyFiles(ctx context.Context, paths []string, top int) (Survey, error) {
 			w.skip(err)
 			continue
 		}
+		if !measurable(info.Mode()) {
+			w.skip(&fs.PathError{Op: "measure", Path: path, Err: errNotRegular})
+			continue
+		}
 		skipped := w.Skipped
-		total := w.visit(ctx, path, info, true)
+		total := w.visit(ctx, unix.AT_FDCWD, path, path)
 		if w.Skipped > skipped && total == (Residency{}) {
 			continue // unknown is not zero
 		}
@@ -66,25 +69,35 @@ type surveyor struct {
 	seen map[inode]bool
 }
 
-func (w *surveyor) visit(ctx context.Context, path string, info fs.FileInfo, named bool) Residency {
-	stat := info.Sys().(*syscall.Stat_t)
-	id := inode{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is narrower on some architectures
-	if w.seen[id] {
-		return Residency{}
+// measurable is asked before opening, which for a device can have effects.
+func measurable(mode fs.FileMode) bool { return mode.IsRegular() || mode.IsDir() }
+
+// visit measures name in an open directory, or else a path that was asked for.
+func (w *surveyor) visit(ctx context.Context, dir int, name, path string) Residency {
+	named, flags := dir == unix.AT_FDCWD, unix.O_NOFOLLOW
+	if named {
+		flags = 0
 	}
-	if named || !info.IsDir() && stat.Nlink > 1 {
-		w.seen[id] = true
-	}
-	if info.IsDir() {
-		return w.walk(ctx, path)
-	}
-	if !info.Mode().IsRegular() { // merely opening a device can have effects
-		if named {
-			w.skip(&fs.PathError{Op: "measure", Path: path, Err: errNotRegular})
+	file, err := openQuietly(dir, name, flags)
+	if err != nil {
+		if named || !errors.Is(err, fs.ErrNotExist) { // files come and go in a live tree
+			w.skip(&fs.PathError{Op: "open", Path: path, Err: err})
 		}
 		return Residency{}
 	}
-	r, err := FileResidency(path)
+	id := inode{uint64(file.stat.Dev), file.stat.Ino} //nolint:unconvert // Dev is narrower on some architectures
+	seen := w.seen[id]
+	if named || !file.is(unix.S_IFDIR) && file.stat.Nlink > 1 {
+		w.seen[id] = true
+	}
+	if !seen && file.is(unix.S_IFDIR) {
+		return w.walk(ctx, file.fd, path)
+	}
+	defer file.close()
+	if seen {
+		return Residency{}
+	}
+	r, err := file.measure(path)
 	if err != nil {
 		w.skip(err)
 		return Residency{}
@@ -96,21 +109,20 @@ func (w *surveyor) visit(ctx context.Context, path string, info fs.FileInfo, nam
 	return r
 }
 
-func (w *surveyor) walk(ctx context.Context, path string) (total Residency) {
-	dir, err := openQuietly(path)
-	if err != nil {
-		w.skip(err)
-		return total
-	}
+// walk closes the directory.
+func (w *surveyor) walk(ctx context.Context, fd int, path string) (total Residency) {
+	dir := os.NewFile(uintptr(fd), path)
 	defer dir.Close()
-	switch filesystem(int(dir.Fd())) {
+	switch filesystem(fd) {
 	case unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC:
 		return total // the kernel makes these up as they are read
 	}
 	for ctx.Err() == nil {
-		entries, err := dir.Readdir(256)
-		for _, info := range entries {
-			total.add(w.visit(ctx, strings.TrimSuffix(path, "/")+"/"+info.Name(), info, false))
+		entries, err := dir.ReadDir(256)
+		for _, entry := range entries {
+			if measurable(entry.Type()) {
+				total.add(w.visit(ctx, fd, entry.Name(), strings.TrimSuffix(path, "/")+"/"+entry.Name()))
+			}
 		}
 		if err != nil {
 			if !errors.Is(err, io.EOF) {

@@ -29,7 +29,7 @@ func TestBothWaysOfMeasuringAgreeAndDisturbNothing(t *testing.T) {
 	partlyCached(t, path, written, size)
 	var before, after unix.Stat_t
 	must(t, unix.Stat(path, &before))
-	file, err := openQuietly(path)
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOATIME, 0)
 	must(t, err)
 	defer file.Close()
 	for range 2 {

@@ -1,5 +1,5 @@
 // Command prewarm measures Headroom's prewarming beside autoprewarm, on one
-// throw-away server and from the same warm pool, and then the cost of snapshots.
+// throw-away server and from the same warm pool, and then the cost of each command.
 // HEADROOM_POSTGRES_BIN chooses the server's version.
 package main
 
@@ -12,13 +12,13 @@ import (
 
 func main() {
 	rounds := flag.Int("rounds", 5, "restarts for each contender; medians are reported")
-	only := flag.String("only", "", "run one part: load, halved, snapshot or many")
+	only := flag.String("only", "", "run one part: load, halved, commands or files")
 	clustered := flag.Bool("clustered", false, "put the working set in consecutive blocks")
 	flag.Parse()
 	for _, part := range []struct {
 		name string
 		run  func(*run)
-	}{{"load", compareLoads}, {"halved", compareHalved}, {"snapshot", measureSnapshots}, {"many", measureMany}} {
+	}{{"load", compareLoads}, {"halved", compareHalved}, {"commands", measureCommands}, {"files", measureFiles}} {
 		if *only == "" || *only == part.name {
 			r := &run{rounds: *rounds, clustered: *clustered}
 			part.run(r)

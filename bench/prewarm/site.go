@@ -32,7 +32,7 @@ const (
 	tailShare    = 0.02
 )
 
-// site is a server that is set up, and a Headroom to go with it.
+// site is a server, and a Headroom to go with it.
 type site struct {
 	*run
 	*pgtest.Server
@@ -48,19 +48,15 @@ func newSite(r *run, settings ...string) *site {
 	s := &site{run: r, Server: pgtest.Start(r, settings...)}
 	s.store.Dir = filepath.Join(s.Dir, "snapshots")
 	s.cluster = pgcache.Open(pgcache.Config{DSN: s.DSN(pgcache.DefaultRole)})
-	s.SQL("postgres", "CREATE DATABASE app")
-	s.setUp()
 	return s
-}
-
-func (s *site) setUp() {
-	admin := pgcache.Open(pgcache.Config{DSN: s.DSN("postgres")})
-	s.must(admin.Setup(context.Background(), pgcache.Setup{}, func(_ string, err error) { s.must(err) }))
 }
 
 // warmSite leaves a stopped server, with both contenders' records of one pool.
 func warmSite(r *run) *site {
 	s := newSite(r, "shared_buffers = 128MB", "shared_preload_libraries = pg_prewarm", "pg_prewarm.autoprewarm = off")
+	s.SQL("postgres", "CREATE DATABASE app")
+	admin := pgcache.Open(pgcache.Config{DSN: s.DSN("postgres")})
+	s.must(admin.Setup(context.Background(), pgcache.Setup{}, func(_ string, err error) { s.must(err) }))
 	s.Run("pgbench", "--initialize", "--quiet", "--scale", strconv.Itoa(scale), "app")
 	random := rand.New(rand.NewPCG(1, 1))
 	for n := range activeRows {

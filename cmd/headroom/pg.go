@@ -47,6 +47,9 @@ func pgStatusCommand(c *cli) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if status.Error != "" {
+				return c.showAndExit(1, status, func() { c.out.PostgresAway(status, time.Now()) })
+			}
 			pageCache := status.AddPageCache()
 			return c.show(status, func() { c.out.PostgresStatus(status, pageCache) })
 		},
@@ -117,7 +120,8 @@ func pgPrewarmCommand(c *cli) *cobra.Command {
 		Use:   "prewarm",
 		Short: "Load the last snapshot into the pool",
 		Long: "Load the last snapshot into unused buffers, hottest first.\n" +
-			"Exits 0 when done, and 1 if there is no snapshot or the load was cut short by memory or an error.",
+			"Exits 0 when done, and 1 if there is no snapshot, a database in it is not set up,\n" +
+			"or the load was cut short by memory or an error.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			patience, err := human.ParseDuration(wait)

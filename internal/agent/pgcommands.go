@@ -41,7 +41,7 @@ func PostgresCommands(c *config.Config) control.Caller {
 
 func (p *postgres) handleCommands(server *control.Server) {
 	handleKeeper(p, server, PostgresStatusCommand, func(ctx context.Context, k *pgcache.Keeper, top int, _ func(any)) (pgcache.Status, error) {
-		return k.Status(ctx, top)
+		return k.Status(ctx, top), nil
 	})
 	handleKeeper(p, server, SnapshotCommand, func(ctx context.Context, k *pgcache.Keeper, force bool, _ func(any)) (pgcache.Summary, error) {
 		summary, err := k.Snapshot(ctx, force)

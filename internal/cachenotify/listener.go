@@ -45,11 +45,11 @@ func CheckDSN(dsn string) error {
 }
 
 func parseDSN(dsn string) (*pgconn.Config, error) {
-	config, err := pgcache.ParseDSN(dsn, "")
+	config, err := pgcache.ParseDSN(dsn)
 	if err != nil {
 		return nil, err
 	}
-	if given, err := pgconn.ParseConfig(dsn); err != nil || given.Database == "" {
+	if config.Database == "" {
 		return nil, errors.New(`names no database, and notifications stay within one; add the one with the triggers, as in "dbname=shop"`)
 	}
 	config.RuntimeParams["application_name"] = "headroom cache"

@@ -54,7 +54,7 @@ func (s pgSite) awaitPrewarms(n int) {
 	s.eventually("a prewarm", func() bool { return strings.Count(s.log(), "prewarm: loaded") >= n })
 }
 
-// A reboot, as far as the two programs can tell: both stop, and they start in either order.
+// A clean reboot, as far as the two programs can tell: both stop, and they start in either order.
 func TestPostgresComesBackWarmWithNoCommand(t *testing.T) {
 	s := newPGSite(t, 1200, "")
 	s.start()
@@ -86,17 +86,57 @@ func TestPostgresComesBackWarmWithNoCommand(t *testing.T) {
 	}
 }
 
+// A power cut, as far as the two programs can tell: neither stops in good order,
+// the runtime directory is empty, the boot is new, and either may start first.
 func TestPostgresSnapshotsOnScheduleSurviveAPowerCut(t *testing.T) {
 	s := newPGSite(t, 500, `snapshot_schedule = "@every 1s"`)
-	s.pg.SQL("postgres", "CREATE DATABASE later")
 	s.pg.Touch("app", "t", 0, 499, 1, 1)
 	s.start()
-	s.awaitLog("headroom pg setup --apply later")
-	s.kill()
-	s.pg.Restart()
+	s.eventually("a snapshot", func() bool { pg := s.status().Postgres; return pg != nil && pg.Snapshot != nil })
+	for i, boot := range [][]func(){{s.start, s.pg.Up}, {s.pg.Up, s.start}} {
+		s.pg.SQL("postgres", "CHECKPOINT")
+		s.kill()
+		s.pg.Kill()
+		if err := os.RemoveAll(s.path("run")); err != nil {
+			t.Fatal(err)
+		}
+		s.host.SetBoot(fmt.Sprint("boot-", i))
+		boot[0]()
+		boot[1]()
+		if s.awaitPrewarms(i + 1); s.pooled() != 500 || strings.Count(s.pg.Log(), "automatic recovery") != i+1 {
+			t.Fatalf("boot %d: %d blocks are back\n%s", i, s.pooled(), s.pg.Log())
+		}
+	}
+}
+
+func TestPostgresADatabaseCreatedLaterFailsAPrewarmUntilItIsSetUp(t *testing.T) {
+	s := newPGSite(t, 100, `snapshot_schedule = "@every 1s"`)
+	s.pg.SQL("postgres", "CREATE DATABASE later")
+	s.pg.Table("later", "t", 100, "")
+	s.pg.Touch("app", "t", 0, 99, 1, 1)
 	s.start()
-	if s.awaitPrewarms(1); s.pooled() != 500 {
-		t.Errorf("%d blocks are back", s.pooled())
+	s.awaitLog("headroom pg setup --apply later")
+	s.pg.Restart()
+	if s.expect(1, "headroom pg setup --apply later", "pg", "prewarm"); s.pooled() != 100 {
+		t.Errorf("%d blocks of the other database are back", s.pooled())
+	}
+	// The server is the configured one, and the role is the caller's. PGHOST is a
+	// directory of this test's, with no server in it.
+	s.env = []string{"PGUSER=postgres", "PGHOST=" + s.dir}
+	s.expect(0, `database "later" is set up`, "pg", "setup", "--apply", "later")
+	s.expect(0, "loaded", "pg", "prewarm")
+}
+
+func TestPostgresStatusOfAServerThatIsDown(t *testing.T) {
+	s := newPGSite(t, 100, "")
+	s.expect(0, "recorded", "pg", "snapshot")
+	s.pg.Down()
+	for _, agent := range []func(){func() {}, s.start} {
+		agent()
+		for _, says := range []string{"failed to connect", "of them hot", "start the server"} {
+			s.expect(1, says, "pg", "status")
+		}
+		s.expect(1, `.snapshot"`, "pg", "status", "--json")
 	}
 }
 
@@ -159,6 +199,13 @@ func TestPostgresPressure(t *testing.T) {
 	if strings.Contains(s.log(), "shared_buffers is") {
 		t.Error("an idle server or a dump raised the check")
 	}
+	// Whatever is named so and does nothing is a dump that has stuck.
+	s.stop()
+	stuck := s.pg.Connect("postgres", "app")
+	if err := stuck.Exec(t.Context(), "SET application_name = pg_dump; BEGIN").Close(); err != nil {
+		t.Fatal(err)
+	}
+	s.start()
 	s.eventually("a working set five times the pool is noticed", func() bool {
 		lookUp()
 		return s.status().Find(health.SharedBuffersCheck).State == health.Warning

@@ -9,8 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -195,23 +197,42 @@ func (s *Server) Crash() {
 	s.Await("crash recovery", func() bool { return strings.Count(s.Log(), reinitialised) > before && s.answers() })
 }
 
+// Kill ends every process of the server at once, as a power cut would.
+func (s *Server) Kill() {
+	s.t.Helper()
+	others := s.children()
+	s.must(s.process.Process.Signal(syscall.SIGSTOP)) // or it would react to their end
+	signalEach(others, syscall.SIGKILL)
+	s.stop(syscall.SIGKILL)
+	// Orphans hold the shared memory until they are gone, and a new server would refuse to start.
+	s.Await("its processes to end", func() bool {
+		return !slices.ContainsFunc(others, func(pid int) bool { _, err := os.Readlink(fmt.Sprint("/proc/", pid, "/exe")); return err == nil })
+	})
+}
+
+func (s *Server) children() (pids []int) {
+	s.t.Helper()
+	for text := range strings.FieldsSeq(s.SQL("postgres", "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()")) {
+		pid, err := strconv.Atoi(text)
+		s.must(err)
+		pids = append(pids, pid)
+	}
+	return pids
+}
+
+func signalEach(pids []int, signal syscall.Signal) {
+	for _, pid := range pids {
+		_ = syscall.Kill(pid, signal) // a backend may just have ended
+	}
+}
+
 // Freeze stops every process of the server, so that connections hang, until
 // the function it returns is called.
 func (s *Server) Freeze() (thaw func()) {
 	s.t.Helper()
-	pids := append(strings.Fields(s.SQL("postgres", "SELECT pid FROM pg_stat_activity")), strconv.Itoa(s.PID()))
-	signal := func(signal syscall.Signal) {
-		for _, text := range pids {
-			if pid, err := strconv.Atoi(text); err == nil {
-				_ = syscall.Kill(pid, signal) // the backend that listed them has gone
-			}
-		}
-		if signal == syscall.SIGCONT {
-			pids = nil
-		}
-	}
-	signal(syscall.SIGSTOP)
-	thaw = func() { signal(syscall.SIGCONT) }
+	pids := append(s.children(), s.PID())
+	signalEach(pids, syscall.SIGSTOP)
+	thaw = sync.OnceFunc(func() { signalEach(pids, syscall.SIGCONT) })
 	s.t.Cleanup(thaw)
 	return thaw
 }

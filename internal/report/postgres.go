@@ -73,6 +73,21 @@ func (p *Printer) PostgresStatus(s pgcache.Status, pageCache error) {
 	}
 }
 
+// PostgresAway writes what is known of a server that could not be read.
+func (p *Printer) PostgresAway(s pgcache.Status, now time.Time) {
+	state, next := "unreachable", "start the server, or correct postgres.dsn"
+	if s.Refused {
+		state, next = "up, but cannot be read", "do as the message above says"
+	}
+	if s.Snapshot != nil {
+		next += `; a running agent then loads the snapshot into a restarted server, and so does "headroom pg prewarm"`
+	}
+	p.Row("server", Red, "%s", state)
+	p.problems(append([]string{s.Error}, s.Problems...))
+	p.keeping(s.State, now)
+	p.Row("next step", Plain, "%s", next)
+}
+
 func (p *Printer) activity(a *pgcache.Activity) {
 	if a == nil {
 		p.Row("turnover", Plain, "not known: the counters were just reset")
