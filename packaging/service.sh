@@ -55,9 +55,11 @@ unlink_lxc_drop_in() {
 	fi
 }
 
+tarball_is_installed() { [ -e /usr/local/share/headroom/uninstall ]; }
+
 # Both the shell and systemd look under /usr/local first.
 refuse_over_tarball() {
-	if [ -e /usr/local/share/headroom/uninstall ]; then
+	if tarball_is_installed; then
 		echo "The tarball's Headroom would hide this one. First run: sudo /usr/local/share/headroom/uninstall" >&2
 		exit 1
 	fi
