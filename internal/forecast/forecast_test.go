@@ -40,7 +40,7 @@ func TestWhatAHostIsWarnedOf(t *testing.T) {
 		name, check, says string
 		change            func(minutes float64, s *probe.Sample)
 	}{
-		{"a leak", LeakCheck, "fallen by 5 MiB a minute for 40m, and has about 12m55s", func(m float64, s *probe.Sample) {
+		{"a leak", LeakCheck, "fallen by 5 MiB a minute for 40m, and has about 14m35s", func(m float64, s *probe.Sample) {
 			s.Memory.Value.Available -= uint64(5 * mib * m)
 		}},
 		{"a leak into swap", LeakCheck, "plus unused swap", func(m float64, s *probe.Sample) {

@@ -75,7 +75,11 @@ func (t *Trend) record(now time.Duration, value, floor float64) {
 			s.index, s.open = index, extent{float32(value), float32(value)}
 		}
 		if s.add(index, t.previous, float32(value)) {
-			s.fall = s.longestFall(width, floor/2) // less is the drift of a host that lives near its floor
+			var past []extent
+			if i+1 < scales {
+				past = t.scales[i+1].closed
+			}
+			s.fall = s.longestFall(width, floor/2, past) // less is the drift of a host that lives near its floor
 			s.fall.scale = i
 		}
 		if value > s.fall.turn {

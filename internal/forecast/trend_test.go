@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 )
@@ -92,7 +93,7 @@ func TestNoiseRaisesNoWarning(t *testing.T) {
 	for seed := range uint64(seeds) {
 		for name, s := range map[string]shape{
 			"white":          level(40).plus(noise(seed, 8, time.Second)),
-			"wandering":      level(45).plus(noise(seed, 5, 20*time.Minute)),
+			"wandering":      level(45).plus(noise(seed, 7, 20*time.Minute)),
 			"near the floor": level(14).plus(noise(seed, 0.8, 10*time.Minute)),
 			"jobs":           level(60).plus(jobs(seed, 48)).plus(noise(seed, 0.5, time.Minute)),
 			"day and night": noise(seed, 1, time.Minute).plus(func(at time.Duration) float64 {
@@ -103,18 +104,6 @@ func TestNoiseRaisesNoWarning(t *testing.T) {
 				t.Errorf("%s, seed %d: %+v", name, seed, got)
 			}
 		}
-	}
-}
-
-// Noise this wide spans all of a host's room, so by chance it now and then runs
-// straight at the floor, just as a leak does.
-func TestViolentNoiseSeldomWarns(t *testing.T) {
-	var all []warning
-	for seed := range uint64(seeds) {
-		all = append(all, warnings(level(45).plus(noise(seed, 7, 20*time.Minute)), 3*day)...)
-	}
-	if len(all) > 1 {
-		t.Errorf("in 24 days: %v", all)
 	}
 }
 
@@ -183,7 +172,7 @@ func TestALeakWarnsOnceInGoodTime(t *testing.T) {
 				leastLead, worstError = min(leastLead, periods(left, lasting)), max(worstError, math.Abs(periods(got[0].Left, left)-1))
 			}
 			t.Logf("warned with at least %.2f of the fall to go; time left within %.2f", leastLead, worstError)
-			if leastLead < 0.1 || worstError > 0.3 {
+			if leastLead < 0.15 || worstError > 0.3 {
 				t.Fail()
 			}
 		})
@@ -200,6 +189,15 @@ func TestALeakShowsThroughJobsAndGarbageCollection(t *testing.T) {
 			if got := warnings(s, day); len(got) != 1 || got[0].at > 21*time.Hour || got[0].ended < day {
 				t.Errorf("%s, seed %d: %+v", name, seed, got)
 			}
+		}
+	}
+}
+
+func TestANoisyLeakIsNotExcusedByTheLeaksBeforeIt(t *testing.T) {
+	got := warnings(sawtooth(60, 2, day).plus(noise(1, 2, 20*time.Minute)), 4*day)
+	for n := range time.Duration(4) {
+		if !slices.ContainsFunc(got, func(w warning) bool { return w.at > n*day && w.at < n*day+18*time.Hour }) {
+			t.Errorf("none on day %d: %+v", n, got)
 		}
 	}
 }
