@@ -28,7 +28,7 @@ headroom_things_total{a="x",b="say \"hi\"\\n\\"} 1
 # TYPE headroom_size_bytes gauge
 headroom_size_bytes 1.099511627776e+12
 `
-	if got := p.text.String(); got != want {
+	if got := string(p.text); got != want {
 		t.Error(got)
 	}
 }
@@ -39,8 +39,8 @@ func TestAFamilyIsBounded(t *testing.T) {
 	for i := range 10 * mostSeries {
 		p.Add(1, "name", fmt.Sprint(i, strings.Repeat("x", 1000)))
 	}
-	if lines := strings.Count(p.text.String(), "\n"); lines != mostSeries+2 || p.text.Len() > mostSeries*(longestLabel+40) {
-		t.Errorf("%d lines, %d bytes", lines, p.text.Len())
+	if lines := strings.Count(string(p.text), "\n"); lines != mostSeries+2 || len(p.text) > mostSeries*(longestLabel+40) {
+		t.Errorf("%d lines, %d bytes", lines, len(p.text))
 	}
 }
 
@@ -96,6 +96,26 @@ func TestAnswers(t *testing.T) {
 		if status, body := ask(c.s, c.method, c.path); status != c.status || !strings.Contains(body, c.says) {
 			t.Errorf("%s %s: %d %s", c.method, c.path, status, body)
 		}
+	}
+}
+
+func TestOddRequests(t *testing.T) {
+	s := listen(t, nil)
+	for request, ending := range map[string]string{
+		"HEAD /metrics HTTP/1.1\r\nHost: a\r\n\r\n":                                          "close\r\n\r\n",
+		"POST /metrics HTTP/1.1\r\nContent-Length: 9000\r\n\r\n" + strings.Repeat("x", 9000): "use GET\n",
+		"GET /metrics HTTP/1.1\r\nA: " + strings.Repeat("x", largestRequest) + "\r\n\r\n":    "",
+		"not HTTP\r\n": "",
+	} {
+		conn, err := net.Dial("tcp", s.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		fmt.Fprint(conn, request)
+		if said, _ := io.ReadAll(conn); !strings.HasSuffix(string(said), ending) || (ending == "") != (len(said) == 0) {
+			t.Errorf("%.30q is answered with %q", request, said)
+		}
+		conn.Close()
 	}
 }
 

@@ -1,13 +1,14 @@
 package exporter
 
 import (
+	"bufio"
 	"context"
+	"errors"
+	"fmt"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -15,18 +16,18 @@ const (
 	// mostConnections and patience bound what clients can hold, and for how long.
 	mostConnections = 16
 	patience        = 5 * time.Second
-	largestHeader   = 8 << 10
+	largestRequest  = 12 << 10
 	// A page is served again for this long, so that no client can make the agent
 	// gather more often.
 	freshFor = 250 * time.Millisecond
 )
 
-// Server answers GET /metrics.
+// Server answers GET /metrics, once for each connection. It uses net/http's parser
+// but not its server, which with HTTP/2 would add a third of a megabyte to every agent.
 type Server struct {
-	http        http.Server
-	address     net.Addr
-	gather      func(context.Context, *Page) error
-	connections atomic.Int32
+	listener net.Listener
+	gather   func(context.Context, *Page) error
+	cancel   context.CancelFunc
 
 	mu       sync.Mutex
 	page     []byte
@@ -35,65 +36,90 @@ type Server struct {
 
 // Listen serves what gather writes, until Close.
 func Listen(address string, gather func(context.Context, *Page) error) (*Server, error) {
-	listener, err := net.Listen("tcp", address)
+	listener, err := (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{address: listener.Addr(), gather: gather}
-	s.http = http.Server{
-		Handler: http.HandlerFunc(s.answer), ConnState: s.count, ErrorLog: log.New(io.Discard, "", 0),
-		ReadTimeout: patience, WriteTimeout: 2 * patience, MaxHeaderBytes: largestHeader,
-	}
-	s.http.SetKeepAlivesEnabled(false)
-	go func() { _ = s.http.Serve(listener) }() // it retries what can pass, and otherwise has been closed
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{listener: listener, gather: gather, cancel: cancel}
+	go s.accept(ctx)
 	return s, nil
 }
 
 // Addr returns the address that is listened on.
-func (s *Server) Addr() net.Addr { return s.address }
+func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 
 // Close drops every connection.
-func (s *Server) Close() { _ = s.http.Close() }
+func (s *Server) Close() {
+	s.listener.Close()
+	s.cancel()
+}
 
-func (s *Server) count(conn net.Conn, state http.ConnState) {
-	if state == http.StateNew && s.connections.Add(1) > mostConnections {
-		conn.Close()
-	} else if state == http.StateClosed {
-		s.connections.Add(-1)
+func (s *Server) accept(ctx context.Context) {
+	slots := make(chan struct{}, mostConnections)
+	for {
+		switch conn, err := s.listener.Accept(); {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(time.Second) // out of descriptors
+		case len(slots) == mostConnections:
+			conn.Close()
+		default:
+			slots <- struct{}{}
+			go func() {
+				s.serve(ctx, conn)
+				<-slots
+			}()
+		}
 	}
 }
 
-func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path != "/metrics" {
-		http.Error(w, "the metrics are at /metrics", http.StatusNotFound)
+func (s *Server) serve(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_ = conn.SetDeadline(time.Now().Add(patience)) // it fails only on a closed connection
+	request, err := http.ReadRequest(bufio.NewReader(io.LimitReader(conn, largestRequest)))
+	if err != nil {
 		return
+	}
+	request.Body.Close() // this reads it; left unread, it would have the answer reset
+	status, body := s.answer(ctx, request)
+	head := fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"+
+		"Content-Length: %d\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n", status, http.StatusText(status), len(body))
+	if request.Method == http.MethodHead {
+		body = nil
+	}
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	_, _ = (&net.Buffers{head, body}).WriteTo(conn) // the client has gone
+}
+
+func (s *Server) answer(ctx context.Context, r *http.Request) (status int, body []byte) {
+	if r.URL.Path != "/metrics" {
+		return http.StatusNotFound, []byte("the metrics are at /metrics\n")
 	}
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
-		w.Header().Set("Allow", "GET, HEAD")
-		http.Error(w, "use GET", http.StatusMethodNotAllowed)
-		return
+		return http.StatusMethodNotAllowed, []byte("use GET\n")
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	page, err := s.latest(ctx)
 	if err != nil {
-		http.Error(w, "the agent does not answer: "+err.Error(), http.StatusServiceUnavailable)
-		return
+		return http.StatusServiceUnavailable, fmt.Appendln(nil, "the agent does not answer:", err)
 	}
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	_, _ = w.Write(page) // the client has gone
+	return http.StatusOK, page
 }
 
 func (s *Server) latest(ctx context.Context) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Since(s.gathered) >= freshFor {
-		var p Page
+		p := Page{text: make([]byte, 0, len(s.page)+len(s.page)/16)}
 		if err := s.gather(ctx, &p); err != nil {
 			return nil, err
 		}
 		p.addProcess()
-		s.page, s.gathered = p.text.Bytes(), time.Now()
+		s.page, s.gathered = p.text, time.Now()
 	}
 	return s.page, nil
 }
