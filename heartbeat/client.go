@@ -77,8 +77,11 @@ func New(config Config) (*Client, error) {
 		return nil, fmt.Errorf("ends in /%s, which signals something other than health; remove that ending", last)
 	}
 	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
+	var http1 http.Protocols // one request a connection gains nothing from HTTP/2, which packaged builds lack
+	http1.SetHTTP1(true)
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
+		Protocols: &http1,
+		Proxy:     http.ProxyFromEnvironment, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
 		// The transport finishes a dial even when its request has been given up.
 		TLSHandshakeTimeout: config.Timeout,
 	}

@@ -74,9 +74,9 @@ func (p *Prober) readSavedDisks() ([]Disk, error) {
 // savedFailures serves a plain copy of /proc, where all there is to learn of
 // disks is which have turned read-only.
 func (p *Prober) savedFailures() (failed []Disk, err error) {
-	mounts, err := p.listMounts()
-	for _, m := range p.watch(mounts) {
-		if m.readOnly {
+	mounts, err := p.looks.reader.wanted(p.config)
+	for _, m := range mounts {
+		if m.failed() {
 			failed = append(failed, Disk{Path: m.path, ReadOnly: true})
 		}
 	}

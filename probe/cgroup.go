@@ -81,7 +81,7 @@ func isContainer(parent, name string) bool {
 // containerLimit returns the container's limit, if it has one.
 func (p *Prober) containerLimit() (limit uint64, limited bool, err error) {
 	const unlimitedV1 = 1 << 62 // version 1 says "max" with a number near 2^63
-	limit, err = p.readNumber(p.container.file(p.container.limit))
+	limit, err = p.readNumber(p.readHeld, p.container.file(p.container.limit))
 	if word, ok := errors.AsType[*strconv.NumError](err); ok && word.Num == "max" {
 		return 0, false, nil
 	}
@@ -96,11 +96,11 @@ func (p *Prober) tighterOf(host Memory) (Memory, error) {
 	if !limited || limit > host.Total {
 		return host, err
 	}
-	usage, err := p.readNumber(c.file(c.usage))
+	usage, err := p.readNumber(p.readHeld, c.file(c.usage))
 	if err != nil {
 		return Memory{}, err
 	}
-	text, err := p.readFile(c.file("memory.stat"))
+	text, err := p.readHeld(c.file("memory.stat"))
 	if err != nil {
 		return Memory{}, err
 	}
@@ -126,7 +126,7 @@ func (p *Prober) containerOOMKills() (uint64, bool) {
 	if _, limited, _ := p.containerLimit(); !limited {
 		return 0, false
 	}
-	text, _ := p.readFile(p.container.file(p.container.events))
+	text, _ := p.readHeld(p.container.file(p.container.events))
 	return table(text).lookup("oom_kill")
 }
 

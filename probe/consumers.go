@@ -2,7 +2,7 @@ package probe
 
 import (
 	"cmp"
-	"slices"
+	"sort"
 )
 
 // ConsumerSource says how memory was attributed.
@@ -74,8 +74,9 @@ func (p *Prober) Consumers() (Consumers, error) {
 			all.List = append(all.List, c)
 		}
 	}
-	slices.SortFunc(all.List, func(a, b Consumer) int {
-		return cmp.Or(cmp.Compare(b.Bytes+b.Swap, a.Bytes+a.Swap), cmp.Compare(a.Name, b.Name))
+	sort.Slice(all.List, func(i, j int) bool {
+		a, b := &all.List[i], &all.List[j]
+		return cmp.Or(cmp.Compare(b.Bytes+b.Swap, a.Bytes+a.Swap), cmp.Compare(a.Name, b.Name)) < 0
 	})
 	return all, nil
 }

@@ -3,7 +3,7 @@ package probe
 import (
 	"errors"
 	"io/fs"
-	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,25 +29,34 @@ type Disk struct {
 }
 
 const (
-	// diskInterval keeps the fastest sampling of memory from multiplying the disk work.
-	diskInterval = 900 * time.Millisecond
-	// diskWait is how long a sample waits for its statfs calls, together.
+	// diskWait is how long a look waits for its statfs calls, together.
 	diskWait = 250 * time.Millisecond
+	// relayGap is how long the calls may stand still before more are made at once.
+	relayGap = 5 * time.Millisecond
 	// diskTimeout is when a filesystem that is always slow counts as hung.
 	diskTimeout = 5 * time.Second
 )
 
+// diskReader finds the filesystems and measures them. It is not safe for concurrent use.
 type diskReader struct {
-	statfs  func(string, *unix.Statfs_t) error
-	watched map[string]*watchedDisk
-	last    Reading[[]Disk]
-	readAt  time.Time
+	tree
+	statfs func(string, *unix.Statfs_t) error
+	// list is the mounts that config and the mountinfo with this digest give.
+	list      []mount
+	config    *Config
+	mountinfo uint64
+	watched   map[string]*watchedDisk
 }
 
-// watchedDisk outlives a sample, because statfs on a dead mount never returns
+func newDiskReader(root string) *diskReader {
+	return &diskReader{tree: newTree(root), statfs: unix.Statfs}
+}
+
+// watchedDisk outlives a look, because statfs on a dead mount never returns
 // and cannot be cancelled. Each filesystem has one call outstanding at most.
 type watchedDisk struct {
-	device string
+	// rooted is its path under the root.
+	rooted, device string
 	// writable says that it is meant to be written, and locked that it was not when first seen.
 	writable, locked bool
 	asked            time.Time
@@ -56,39 +65,27 @@ type watchedDisk struct {
 }
 
 type statfsAnswer struct {
-	stat unix.Statfs_t
+	disk Disk
 	err  error
 	took time.Duration
 }
 
-func (p *Prober) readDisks() Reading[[]Disk] {
-	if p.config.Saved {
-		return reading(p.readSavedDisks())
-	}
-	if d := &p.disks; time.Since(d.readAt) >= diskInterval {
-		d.last = reading(p.measureDisks())
-		d.readAt = time.Now()
-	}
-	return p.disks.last
-}
-
-func (p *Prober) measureDisks() ([]Disk, error) {
-	mounts, err := p.listMounts()
+func (r *diskReader) measure(config *Config) ([]Disk, error) {
+	mounts, err := r.wanted(config)
 	if err != nil {
 		return nil, err
 	}
-	mounts = p.watch(mounts)
-	p.askAll(mounts)
+	r.askAll(mounts)
 	disks := make([]Disk, 0, len(mounts))
 	for _, m := range mounts {
-		disk, err := p.disks.watched[m.path].figures()
+		disk, err := m.watch.figures()
 		if !m.named && errors.Is(err, fs.ErrNotExist) {
 			continue // unmounted just now, or not passed into our container
 		}
 		if m.missing {
 			disk, err = Disk{}, errNotMounted
 		}
-		disk.Path, disk.ReadOnly = m.path, m.readOnly
+		disk.Path, disk.ReadOnly = m.path, m.failed()
 		if err != nil {
 			disk.Failure, disk.Denied = err.Error(), !m.named && errors.Is(err, fs.ErrPermission)
 		}
@@ -97,62 +94,94 @@ func (p *Prober) measureDisks() ([]Disk, error) {
 	return disks, nil
 }
 
-// watch updates the set of known filesystems, and returns those that are
-// named or meant to be written. Only the latter stay marked as read-only.
-func (p *Prober) watch(mounts []mount) (writable []mount) {
-	present := make(map[string]bool, len(mounts))
-	for _, m := range mounts {
-		present[m.path] = true
-		w := p.disks.watched[m.path]
-		if w == nil || w.device != m.device {
-			w = &watchedDisk{device: m.device, writable: m.readOnly && p.writableForInit(m.point)}
-			w.locked = m.readOnly && !w.writable
-			p.disks.watched[m.path] = w
-		}
+// wanted returns the filesystems that are named or meant to be written.
+func (r *diskReader) wanted(config *Config) ([]*mount, error) {
+	forInit := sync.OnceValue(r.writableForInit)
+	changed, err := r.refreshList(config)
+	if err != nil {
+		return nil, err
+	}
+	if changed {
+		r.rewatch(forInit)
+	}
+	wanted := make([]*mount, 0, len(r.list))
+	for i := range r.list {
+		m, w := &r.list[i], r.list[i].watch
 		if w.locked && w.writable && m.readOnly { // as /boot is after an upgrade
-			w.writable = p.writableForInit(m.point)
+			w.writable = forInit()[m.point]
 		}
 		if w.writable = w.writable || m.mountedWritable || !m.readOnly; w.writable || m.named {
-			m.readOnly = m.readOnly && w.writable
-			writable = append(writable, m)
+			wanted = append(wanted, m)
 		}
 	}
-	maps.DeleteFunc(p.disks.watched, func(path string, _ *watchedDisk) bool { return !present[path] })
-	return writable
+	return wanted, nil
 }
 
-// askAll starts a call for each filesystem that has none, and waits briefly for them.
-func (p *Prober) askAll(mounts []mount) {
-	done, waiting := make(chan struct{}, len(mounts)), 0
-	statfs := p.disks.statfs
-	for _, m := range mounts {
-		w := p.disks.watched[m.path]
-		if w.busy.Swap(true) {
-			continue
+// rewatch gives each mount of a new list what is known of it.
+func (r *diskReader) rewatch(forInit func() map[string]bool) {
+	known := r.watched
+	r.watched = make(map[string]*watchedDisk, len(r.list))
+	for i := range r.list {
+		m := &r.list[i]
+		if m.watch = known[m.path]; m.watch == nil || m.watch.device != m.device {
+			writable := m.readOnly && forInit()[m.point]
+			m.watch = &watchedDisk{rooted: r.path(m.path), device: m.device, writable: writable, locked: m.readOnly && !writable}
 		}
-		path, asked := p.path(m.path), time.Now()
-		w.asked = asked
-		waiting++
-		go func() {
-			var a statfsAnswer
-			if a.err = statfs(path, &a.stat); errors.Is(a.err, fs.ErrNotExist) && m.named && path != m.path {
-				a.err = statfs(m.path, &a.stat) // a root need hold only proc/ and sys/
-			}
-			a.took = time.Since(asked)
-			w.answer.Store(&a)
-			w.busy.Store(false)
-			done <- struct{}{}
-		}()
+		r.watched[m.path] = m.watch
 	}
-	patience := time.NewTimer(diskWait)
-	defer patience.Stop()
-	for range waiting {
+}
+
+// askAll has a call made for each filesystem that has none, and waits briefly for
+// them. One goroutine makes them all, unless the queue hardly moves: then their
+// number doubles until it does, so that many dead mounts hide no live one.
+func (r *diskReader) askAll(mounts []*mount) {
+	began, queue, done := time.Now(), make(chan *mount, len(mounts)), make(chan struct{}, len(mounts))
+	for _, m := range mounts {
+		if !m.watch.busy.Swap(true) {
+			m.watch.asked = began
+			queue <- m
+		}
+	}
+	close(queue)
+	waiting, queued := len(queue), len(queue)
+	work := func() {
+		for m := range queue {
+			m.ask(r.statfs)
+			done <- struct{}{}
+		}
+	}
+	go work()
+	relay := time.NewTicker(relayGap)
+	defer relay.Stop()
+	for helpers := 1; waiting > 0 && (len(queue) > 0 || time.Since(began) < diskWait); {
 		select {
 		case <-done:
-		case <-patience.C:
-			return
+			waiting--
+		case <-relay.C:
+			if queued-len(queue) <= helpers {
+				for range min(helpers, len(queue)) {
+					go work()
+				}
+				helpers = min(2*helpers, len(mounts))
+			}
+			queued = len(queue)
 		}
 	}
+}
+
+func (m *mount) ask(statfs func(string, *unix.Statfs_t) error) {
+	var stat unix.Statfs_t
+	began := time.Now()
+	err := statfs(m.watch.rooted, &stat)
+	if errors.Is(err, fs.ErrNotExist) && m.named && m.watch.rooted != m.path {
+		err = statfs(m.path, &stat) // a root need hold only proc/ and sys/
+	}
+	block := uint64(stat.Frsize) // Bsize is only the preferred size of a transfer
+	m.watch.answer.Store(&statfsAnswer{Disk{
+		Size: (excess(stat.Blocks, stat.Bfree) + stat.Bavail) * block, Available: stat.Bavail * block,
+		Inodes: stat.Files, InodesAvailable: stat.Ffree,
+	}, err, time.Since(began)})
+	m.watch.busy.Store(false)
 }
 
 var (
@@ -167,11 +196,5 @@ func (w *watchedDisk) figures() (Disk, error) {
 	if busy && (a == nil || a.took < diskWait/2 || time.Since(w.asked) > diskTimeout) {
 		return Disk{}, errHung
 	}
-	block := uint64(a.stat.Frsize) // Bsize is only the preferred size of a transfer
-	return Disk{
-		Size:            (excess(a.stat.Blocks, a.stat.Bfree) + a.stat.Bavail) * block,
-		Available:       a.stat.Bavail * block,
-		Inodes:          a.stat.Files,
-		InodesAvailable: a.stat.Ffree,
-	}, a.err
+	return a.disk, a.err
 }

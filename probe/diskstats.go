@@ -12,7 +12,7 @@ type DiskReads struct {
 }
 
 func (p *Prober) readDiskReads() (DiskReads, error) {
-	text, err := p.readFile("proc/diskstats")
+	text, err := p.readHeld("proc/diskstats")
 	return parseDiskReads(text), absentIfMissing(err)
 }
 

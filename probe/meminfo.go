@@ -78,7 +78,7 @@ const arcStats = "proc/spl/kstat/zfs/arcstats"
 
 // readARC returns what ZFS would give back, which MemAvailable leaves out.
 func (p *Prober) readARC() (uint64, error) {
-	text, err := p.readFile(arcStats)
+	text, err := p.readHeld(arcStats)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/procfs"
 	"github.com/shirou/gopsutil/v3/common"
@@ -23,7 +24,11 @@ type mount struct {
 	missing bool
 	// readOnly is the superblock's flag. A sandbox changes only mountedWritable.
 	readOnly, mountedWritable bool
+	watch                     *watchedDisk
 }
+
+// failed reports that a filesystem meant to be written has become read-only.
+func (m *mount) failed() bool { return m.readOnly && m.watch.writable }
 
 // isLocal tells the filesystems that fill up and live on this host's disks.
 // squashfs and its kind are always full, and tmpfs counts as memory.
@@ -38,61 +43,51 @@ func isLocal(m mount) bool {
 	return false
 }
 
-// mountList is the result of listMounts, and the mountinfo that it came from.
-type mountList struct {
-	text   string
-	mounts []mount
-}
-
-// listMounts returns the named paths, then one mount point for each other local
-// filesystem. Parsing mountinfo would make half of a sample's garbage, so it is
-// done only when the text has changed.
-func (p *Prober) listMounts() ([]mount, error) {
+// refreshList chooses the mounts again if mountinfo or the configuration has
+// changed. Parsing it at every look would make half of the agent's garbage.
+func (r *diskReader) refreshList(config *Config) (changed bool, err error) {
 	name := "proc/self/mountinfo"
-	if p.lookingOut() {
+	if r.lookingOut() {
 		name = "proc/1/mountinfo"
 	}
-	raw, err := p.readFile(name)
-	if err == nil && p.mounts != nil && p.mounts.text == string(raw) {
-		return p.mounts.mounts, nil
+	digest, unread := r.digest(name)
+	if unread == nil && config == r.config && digest == r.mountinfo {
+		return false, nil
 	}
-	fresh := &mountList{text: string(raw)}
-	if fresh.mounts, err = p.chooseMounts(); err == nil && len(raw) > 0 {
-		p.mounts = fresh
+	visible, err := r.readMountinfo()
+	if err != nil && len(config.Disks) == 0 {
+		return false, absentIfMissing(err)
 	}
-	return fresh.mounts, err
+	if err != nil && r.live {
+		return false, err
+	}
+	r.list, r.config, r.mountinfo = r.choose(config, visible), config, digest
+	return true, nil
 }
 
-func (p *Prober) chooseMounts() ([]mount, error) {
-	visible, err := p.readMountinfo()
-	if err != nil && len(p.config.Disks) == 0 {
-		return nil, absentIfMissing(err)
-	}
-	var list []mount
-	taken := map[string]bool{"": true}
-	for _, path := range p.config.Disks {
+// choose returns the named paths, then one mount point for each other local filesystem.
+func (r *diskReader) choose(config *Config, visible map[string]mount) (list []mount) {
+	taken, fstab := map[string]bool{"": true}, sync.OnceValue(r.readFstab)
+	for _, path := range config.Disks {
 		point := mountPointOf(path, visible)
 		m := visible[point]
-		m.path, m.named, m.missing = path, true, err == nil && point != path && p.inFstab(path)
+		m.path, m.named, m.missing = path, true, len(visible) > 0 && point != path && fstab()[path]
 		// A path below a mount point may be a link to another disk, and must
 		// not stand in for the one that it seems to be on.
 		taken[m.device] = taken[m.device] || point == path
 		list = append(list, m)
 	}
-	shortestFirst := func(a, b mount) int { return cmp.Or(len(a.point)-len(b.point), cmp.Compare(a.point, b.point)) }
-	for _, m := range slices.SortedFunc(maps.Values(visible), shortestFirst) {
-		if isLocal(m) && !taken[m.device] {
+	shortestFirst := func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }
+	for _, point := range slices.SortedFunc(maps.Keys(visible), shortestFirst) {
+		if m := visible[point]; isLocal(m) && !taken[m.device] {
 			taken[m.device] = true
 			// Ignoring a subvolume or a bind mount must not drop the root that it shares.
-			if !slices.Contains(p.config.IgnoredDisks, m.point) {
+			if !slices.Contains(config.IgnoredDisks, point) {
 				list = append(list, m)
 			}
 		}
 	}
-	if p.live {
-		return list, err
-	}
-	return list, nil
+	return list
 }
 
 func mountPointOf(path string, visible map[string]mount) string {
@@ -104,19 +99,19 @@ func mountPointOf(path string, visible map[string]mount) string {
 
 // IdleIgnores has a sentence for each ignored path that drops no filesystem. That
 // is no error, since a disk may be mounted there later.
-func (p *Prober) IdleIgnores() (notices []string) {
-	if len(p.config.IgnoredDisks) == 0 {
+func (c *Config) IdleIgnores() (notices []string) {
+	if len(c.IgnoredDisks) == 0 {
 		return nil
 	}
-	visible, _ := p.readMountinfo() // a failure shows in each sample
-	mounts, _ := p.listMounts()
+	r := newDiskReader(c.Root)
+	visible, _ := r.readMountinfo() // a failure shows in each sample
 	readAt := map[string]string{}
-	for _, m := range mounts {
+	for _, m := range r.choose(c, visible) {
 		if m.path == m.point {
 			readAt[m.device] = m.path
 		}
 	}
-	for _, path := range p.config.IgnoredDisks {
+	for _, path := range c.IgnoredDisks {
 		point := mountPointOf(path, visible)
 		switch read := readAt[visible[point].device]; {
 		case read != "":
@@ -128,24 +123,26 @@ func (p *Prober) IdleIgnores() (notices []string) {
 	return notices
 }
 
-func (p *Prober) inFstab(point string) bool {
-	text, _ := p.readFile("etc/fstab")
+// readFstab returns the mount points that it lists.
+func (t *tree) readFstab() map[string]bool {
+	text, _ := t.readFile("etc/fstab")
+	points := map[string]bool{}
 	for line := range strings.Lines(string(text)) {
-		if fields := strings.Fields(line); len(fields) > 1 && fields[0][0] != '#' && filepath.Clean(fields[1]) == point {
-			return true
+		if fields := strings.Fields(line); len(fields) > 1 && fields[0][0] != '#' {
+			points[filepath.Clean(fields[1])] = true
 		}
 	}
-	return false
+	return points
 }
 
 // readMountinfo returns the topmost mount at each mount point.
-func (p *Prober) readMountinfo() (map[string]mount, error) {
-	proc, err := p.proc()
+func (t *tree) readMountinfo() (map[string]mount, error) {
+	proc, err := t.proc()
 	if err != nil {
 		return nil, err
 	}
 	var infos []*procfs.MountInfo
-	if p.lookingOut() {
+	if t.lookingOut() {
 		infos, err = proc.GetProcMounts(1)
 	} else {
 		infos, err = proc.GetMounts()
@@ -158,24 +155,28 @@ func (p *Prober) readMountinfo() (map[string]mount, error) {
 	}
 	visible := make(map[string]mount, len(infos))
 	for _, info := range infos {
-		point := unescape(info.MountPoint)
+		point := strings.Clone(unescape(info.MountPoint)) // or the whole line would be kept
 		_, readOnly := info.SuperOptions["ro"]
 		_, emergency := info.SuperOptions["emergency_ro"] // ext4 after an error, since Linux 6.15
 		_, writable := info.Options["rw"]
 		visible[point] = mount{
-			path: point, point: point, device: info.MajorMinorVer, kind: info.FSType,
+			path: point, point: point, device: strings.Clone(info.MajorMinorVer), kind: strings.Clone(info.FSType),
 			readOnly: readOnly || emergency, mountedWritable: writable,
 		}
 	}
 	return visible, err
 }
 
-// writableForInit asks how process 1 has a path mounted. It is outside our
-// sandbox, so it tells a disk that failed from one that was mounted read-only.
-func (p *Prober) writableForInit(point string) bool {
-	env := common.EnvMap{common.HostProcEnvKey: p.path("proc")}
+// writableForInit returns the points that process 1 has mounted for writing. It is
+// outside our sandbox, so it tells a disk that failed from one mounted read-only.
+func (t *tree) writableForInit() map[string]bool {
+	env := common.EnvMap{common.HostProcEnvKey: t.path("proc")}
 	partitions, _ := disk.PartitionsWithContext(context.WithValue(context.Background(), common.EnvKey, env), true)
-	return slices.ContainsFunc(partitions, func(partition disk.PartitionStat) bool {
-		return partition.Mountpoint == point && slices.Contains(partition.Opts, "rw")
-	})
+	points := map[string]bool{}
+	for _, partition := range partitions {
+		if slices.Contains(partition.Opts, "rw") {
+			points[partition.Mountpoint] = true
+		}
+	}
+	return points
 }

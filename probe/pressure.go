@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,27 +16,42 @@ type Pressure struct {
 	MemorySome, MemoryFull, IOSome time.Duration
 }
 
-func (p *Prober) readPressure() (total Pressure, err error) {
-	if total.MemorySome, total.MemoryFull, err = p.readStalls("memory"); err != nil {
-		return total, err
-	}
-	total.IOSome, _, err = p.readStalls("io")
-	return total, err
+// stalls is what one pressure file said, while its content had this digest.
+type stalls struct {
+	digest     uint64
+	some, full time.Duration
 }
 
-func (p *Prober) readStalls(resource string) (some, full time.Duration, err error) {
+func (p *Prober) readPressure() (Pressure, error) {
+	err := p.readStalls("proc/pressure/memory", &p.memoryStalls)
+	if err == nil {
+		err = p.readStalls("proc/pressure/io", &p.ioStalls)
+	}
+	if err != nil {
+		return Pressure{}, err
+	}
+	return Pressure{p.memoryStalls.some, p.memoryStalls.full, p.ioStalls.some}, nil
+}
+
+// readStalls parses a file only if it has changed, which on a calm host is seldom.
+func (p *Prober) readStalls(name string, last *stalls) error {
+	digest, err := p.digest(name)
+	if err != nil || digest == last.digest {
+		return absentIfMissing(err)
+	}
 	proc, err := p.proc()
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
-	stats, err := proc.PSIStatsForResource(resource)
+	stats, err := proc.PSIStatsForResource(path.Base(name))
 	if err != nil {
-		return 0, 0, absentIfMissing(err)
+		return absentIfMissing(err)
 	}
 	if stats.Some == nil || stats.Full == nil {
-		return 0, 0, fmt.Errorf("%s lacks its totals", p.path("proc/pressure/"+resource))
+		return fmt.Errorf("%s lacks its totals", p.path(name))
 	}
-	return time.Duration(stats.Some.Total) * time.Microsecond, time.Duration(stats.Full.Total) * time.Microsecond, nil
+	*last = stalls{digest, time.Duration(stats.Some.Total) * time.Microsecond, time.Duration(stats.Full.Total) * time.Microsecond}
+	return nil
 }
 
 // stallTrigger asks for an event when tasks wait on memory for 150 ms out of

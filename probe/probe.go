@@ -6,15 +6,8 @@ package probe
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
 )
 
 // ErrAbsent marks something that this kernel does not have. It is no failure.
@@ -56,77 +49,65 @@ type Sample struct {
 	Pressure Reading[Pressure]
 	Reads    Reading[DiskReads]
 	Disks    Reading[[]Disk]
+	// DisksLate says that Disks is from an earlier look. See [Prober.OnLateDisks].
+	DisksLate bool
 }
 
 // Prober samples one root. It is not safe for concurrent use.
 type Prober struct {
-	config    Config
-	live      bool // the root's proc is a real procfs
+	tree
+	config    *Config
 	container *cgroup
 	blinded   error // why meminfo describes some other machine
-	procFS    *procfs.FS
-	mounts    *mountList
-	disks     diskReader
-	buffer    []byte
+	looks     diskLooks
+
+	memoryStalls, ioStalls stalls
 }
 
 // New returns a Prober. Whatever is wrong with the root shows in its samples.
 func New(config Config) *Prober {
-	config.Root = filepath.Clean(config.Root + "/")
-	p := &Prober{config: config}
-	var stat unix.Statfs_t
-	p.live = unix.Statfs(p.path("proc"), &stat) == nil && stat.Type == unix.PROC_SUPER_MAGIC
-	p.container = p.findContainer()
-	p.blinded = p.hiddenLXCFS()
-	p.disks = diskReader{statfs: unix.Statfs, watched: map[string]*watchedDisk{}}
+	p := &Prober{}
+	p.Reconfigure(config)
 	return p
 }
 
 // Reconfigure changes the root or the disks. Under the same root, stuck calls
 // and what is known of each filesystem carry over.
 func (p *Prober) Reconfigure(config Config) {
-	next := New(config)
-	if next.config.Root == p.config.Root {
-		next.disks = diskReader{statfs: p.disks.statfs, watched: p.disks.watched}
+	p.release()
+	root := p.root
+	p.tree, p.config = newTree(config.Root), &config
+	p.container, p.blinded = p.findContainer(), p.hiddenLXCFS()
+	if p.root != root {
+		p.looks = diskLooks{reader: newDiskReader(p.root), wake: p.looks.wake}
 	}
-	*p = *next
 }
 
-// Sample reads the host. A hung filesystem holds it up once, for a moment.
+// Sample reads the host. A filesystem that has just hung holds it up for a
+// moment, unless [Prober.OnLateDisks] was called.
 func (p *Prober) Sample() Sample {
-	s := Sample{
-		Uptime:   reading(p.readUptime()),
-		Memory:   reading(p.readMemory()),
-		Pressure: reading(p.readPressure()),
-		Reads:    reading(p.readDiskReads()),
-	}
+	var s Sample
+	s.Disks, s.DisksLate = p.readDisks() // first, so that any wait ages nothing else
+	s.Uptime = reading(p.readUptime())
+	s.Memory = reading(p.readMemory())
+	s.Pressure = reading(p.readPressure())
+	s.Reads = reading(p.readDiskReads())
 	s.Paging, s.OOMKills = p.readVMStat()
-	s.Disks = p.readDisks()
 	return s
 }
 
 // Memory reads that alone, for a caller that asks often.
 func (p *Prober) Memory() Reading[Memory] { return reading(p.readMemory()) }
 
-// lookingOut reports that we are in a container and were given the host's root,
-// so that what describes our own process does not describe the host.
-func (p *Prober) lookingOut() bool { return p.live && p.config.Root != "/" }
-
-func (p *Prober) path(name string) string { return filepath.Join(p.config.Root, name) }
-
-func (p *Prober) proc() (procfs.FS, error) {
-	if p.procFS == nil {
-		proc, err := procfs.NewFS(p.path("proc"))
-		if err != nil {
-			return proc, err
-		}
-		p.procFS = &proc
-	}
-	return *p.procFS, nil
+// BootID tells this boot of the root's kernel from every other. It is empty if
+// the root does not say.
+func (p *Prober) BootID() string {
+	text, _ := p.readFile("proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(text))
 }
 
 func (p *Prober) readUptime() (time.Duration, error) {
-	text, err := p.readFile("proc/uptime")
+	text, err := p.readHeld("proc/uptime")
 	if err != nil {
 		return 0, err
 	}
@@ -136,56 +117,6 @@ func (p *Prober) readUptime() (time.Duration, error) {
 		return 0, fmt.Errorf("%s does not start with a number", p.path("proc/uptime"))
 	}
 	return uptime, nil
-}
-
-// largestFile is far above any file that readFile is used for.
-const largestFile = 1 << 20
-
-// readFile returns a small file's content, which is valid until the next call.
-// It bypasses os.File, whose poller registration would double the system calls
-// of an idle agent.
-func (p *Prober) readFile(name string) ([]byte, error) {
-	path := p.path(name)
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: path, Err: err}
-	}
-	defer unix.Close(fd)
-	for size := 0; size < largestFile; {
-		if size == len(p.buffer) {
-			p.buffer = append(p.buffer, make([]byte, size+8192)...)
-		}
-		n, err := unix.Read(fd, p.buffer[size:])
-		if err != nil {
-			return nil, &os.PathError{Op: "read", Path: path, Err: err}
-		}
-		if n == 0 {
-			return p.buffer[:size], nil
-		}
-		size += n
-	}
-	return nil, fmt.Errorf("%s is over 1 MiB", path)
-}
-
-// readNumber reads a file that holds one number.
-func (p *Prober) readNumber(name string) (uint64, error) {
-	text, err := p.readFile(name)
-	if err != nil {
-		return 0, err
-	}
-	n, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w", p.path(name), err)
-	}
-	return n, nil
-}
-
-// absentIfMissing turns a file that is not there into ErrAbsent.
-func absentIfMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported) {
-		return ErrAbsent
-	}
-	return err
 }
 
 // excess is a - b, stopping at zero.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -173,7 +174,16 @@ func FuzzKernelFiles(f *testing.F) {
 func BenchmarkSample(b *testing.B) {
 	p := New(Config{})
 	for b.Loop() {
-		p.disks.readAt = p.disks.readAt.Add(-diskInterval)
+		p.looks.last = nil
 		p.Sample()
+	}
+}
+
+func TestAFileThatIsHeldOpenIsReadAfresh(t *testing.T) {
+	p := New(Config{})
+	first := p.Sample().Uptime
+	time.Sleep(30 * time.Millisecond)
+	if second := p.Sample().Uptime; !first.OK() || second.Value <= first.Value {
+		t.Errorf("the uptime is %v, and then %v", first, second)
 	}
 }

@@ -73,7 +73,7 @@ func (w *unitWalk) unit(slice, name, owner string) {
 	anonymous := stat.first("anon", "total_rss")
 	c := Consumer{Name: owner + shortenID(name), Slice: slice, Shared: stat.first("total_shmem", "shmem"), Swap: stat.first("total_swap")}
 	if w.unified() {
-		c.Swap, _ = w.readNumber(path.Join(dir, "memory.swap.current")) // absent without swap accounting
+		c.Swap, _ = w.readNumber(w.readFile, path.Join(dir, "memory.swap.current")) // absent without swap accounting
 	}
 	c.Bytes = anonymous + c.Shared
 	c.OOMKills, _ = w.kills(dir)

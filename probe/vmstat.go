@@ -20,7 +20,7 @@ type Paging struct {
 }
 
 func (p *Prober) readVMStat() (Reading[Paging], Reading[uint64]) {
-	text, err := p.readFile("proc/vmstat")
+	text, err := p.readHeld("proc/vmstat")
 	vmstat := table(text)
 	majorFaults, ok := vmstat.lookup("pgmajfault")
 	kills, counted := vmstat.lookup("oom_kill") // since Linux 4.13

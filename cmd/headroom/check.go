@@ -26,7 +26,7 @@ func checkCommand(c *cli) *cobra.Command {
 			}
 			var judge health.Judge
 			prober := probe.New(cfg.Probe)
-			noteIdleIgnores(prober)
+			noteIdleIgnores(cfg)
 			judge.Step(&cfg.Health, 0, prober.Sample())
 			second := time.After(time.Second)
 			addServices := agent.GlanceAtServices(cmd.Context(), cfg)

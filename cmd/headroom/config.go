@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"headroom/internal/agent"
+	"headroom/internal/config"
 	"headroom/internal/human"
-	"headroom/probe"
 )
 
 func configCommand(c *cli) *cobra.Command {
@@ -68,7 +68,7 @@ func (c *cli) checkConfig() error {
 		_ = c.show(configReport{Errors: err.Error()}, func() {}) // err is the one to return
 		return err
 	}
-	noteIdleIgnores(probe.New(cfg.Probe))
+	noteIdleIgnores(cfg)
 	r := configReport{Valid: true, Advice: agent.NobodyAlerted}
 	if client := cfg.Heartbeat.Client(); client != nil {
 		plan := client.Plan(cfg.Heartbeat.Timing)
@@ -83,8 +83,8 @@ func (c *cli) checkConfig() error {
 	})
 }
 
-func noteIdleIgnores(prober *probe.Prober) {
-	for _, notice := range prober.IdleIgnores() {
+func noteIdleIgnores(cfg *config.Config) {
+	for _, notice := range cfg.Probe.IdleIgnores() {
 		fmt.Fprintln(os.Stderr, human.Text(notice))
 	}
 }

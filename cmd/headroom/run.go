@@ -3,16 +3,12 @@ package main
 import (
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"headroom/internal/agent"
 )
-
-// The live heap is well under a megabyte, and Go would let garbage grow to four.
-const gcPercent = 25
 
 func runCommand(c *cli) *cobra.Command {
 	return &cobra.Command{
@@ -21,7 +17,6 @@ func runCommand(c *cli) *cobra.Command {
 		Long:  "Run the agent in the foreground. SIGHUP reloads the configuration; SIGTERM and Ctrl-C stop it.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			debug.SetGCPercent(gcPercent)
 			signal.Ignore(syscall.SIGPIPE) // a log that nobody reads must not end the agent
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)

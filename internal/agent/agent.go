@@ -127,6 +127,7 @@ func open(c *config.Config, options Options, daemon bool) (*Agent, error) {
 		calls: make(chan func()), wakeups: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	a.boot = a.prober.BootID()
+	a.prober.OnLateDisks(a.wake)
 	if a.alarm, err = newAlarm(a.wake); err != nil {
 		a.log.close()
 		unlock()

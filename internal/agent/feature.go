@@ -29,9 +29,9 @@ type feature struct {
 // register commands, and start goroutines that end with ctx. An error stops the
 // agent, so it is for faults that only the operator can have made.
 var starters = []func(ctx context.Context, a *Agent) (feature, error){
+	startProcessors,
 	startTrimming,
 	startCache,
-	startProcessors,
 	startBudget,
 	startPostgres,
 	startServices,

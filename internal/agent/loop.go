@@ -69,6 +69,7 @@ func (a *Agent) step(ctx context.Context) time.Duration {
 	switch {
 	case a.tick.Elapsed < warmUp:
 		a.gap = min(a.gap, warmUp-a.tick.Elapsed)
+	case a.tick.Sample.DisksLate && !a.tick.Verdict.State.Blocks(): // their answer brings another step
 	case now.Sub(began) < freshFor:
 		a.gap = min(a.gap, a.pinger.drive(ctx, now), a.second.drive(ctx, now))
 	}

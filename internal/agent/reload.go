@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"headroom/internal/config"
 	"headroom/internal/health"
 )
 
@@ -59,7 +60,9 @@ func (a *Agent) announce() {
 	if a.second.client != nil {
 		a.log.printf("warning heartbeat: %s", a.second.announcement())
 	}
-	for _, notice := range a.prober.IdleIgnores() {
-		a.log.printf("%s", notice)
-	}
+	go func(c *config.Config) {
+		for _, notice := range c.Probe.IdleIgnores() {
+			a.log.printf("%s", notice)
+		}
+	}(a.config)
 }

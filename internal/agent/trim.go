@@ -7,6 +7,8 @@ import (
 )
 
 const (
+	// The live heap is well under a megabyte, and Go would let garbage grow to four.
+	gcPercent = 25
 	// trimDelay lets a burst of work end before its garbage is swept.
 	trimDelay = 2 * time.Second
 	// trimInterval takes the place of the collection that Go makes every two
@@ -17,7 +19,10 @@ const (
 // startTrimming gives back the memory that starting and TLS leave behind. Go
 // would hold on to it for minutes.
 func startTrimming(context.Context, *Agent) (feature, error) {
-	timer := time.AfterFunc(trimDelay, debug.FreeOSMemory)
+	timer := time.AfterFunc(trimDelay, func() {
+		debug.FreeOSMemory()
+		debug.SetGCPercent(gcPercent) // any sooner, it would collect twice
+	})
 	var trimmed time.Duration
 	return feature{
 		observe: func(t *Tick) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -123,7 +124,7 @@ func (t *table) finish() error {
 			}
 		}
 	}
-	slices.SortStableFunc(d.problems, func(a, b problem) int { return a.line - b.line })
+	sort.SliceStable(d.problems, func(i, j int) bool { return d.problems[i].line < d.problems[j].line })
 	var all []error
 	for _, p := range d.problems {
 		all = append(all, errors.New(p.text))

@@ -6,6 +6,7 @@ package consumers
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"headroom/internal/human"
@@ -98,7 +99,7 @@ func (c *census) holders(base *census) Holders {
 	gained := func(consumer probe.Consumer) int64 { return held(consumer) - held(before[consumer.Name]) }
 	named := slices.Clone(c.List)
 	rest := named[min(largestNamed, len(named)):]
-	slices.SortStableFunc(rest, func(a, b probe.Consumer) int { return cmp.Compare(gained(b), gained(a)) })
+	sort.SliceStable(rest, func(i, j int) bool { return gained(rest[i]) > gained(rest[j]) })
 	h := Holders{At: c.at.Truncate(time.Millisecond), Since: base.at.Truncate(time.Second), Source: c.Source}
 	for i, consumer := range named[:min(largestNamed+gainersNamed, len(named))] {
 		if held(consumer) > 0 && (i < largestNamed || gained(consumer) >= leastGain) {

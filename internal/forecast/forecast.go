@@ -168,7 +168,7 @@ func (h *Host) trendsOf(path string) *diskTrends {
 }
 
 func (h *Host) judgeDisk(config Config, rule health.DiskRule, now time.Duration, t *diskTrends, d probe.Disk) (filling []string) {
-	space, inodes := rule.MinAvailable.Of(d.Size), uint64(rule.MinInodes*float64(d.Inodes))
+	space, inodes := rule.Thresholds(d)
 	if o, ok := h.follow(config, &t.space, Forecast{Resource: "disk", Path: d.Path}, now, d.Available, space); ok {
 		filling = append(filling, o.words("available space on "+human.Text(d.Path), space, human.Bytes))
 	}

@@ -2,12 +2,12 @@ package history
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -66,7 +66,7 @@ func read(file io.ReaderAt, since time.Time) (*Log, error) {
 		return nil, err
 	}
 	fine = slices.DeleteFunc(fine, func(p Point) bool { return !p.At.After(since) })
-	slices.SortFunc(log.Events, func(a, b Event) int { return cmp.Compare(a.Order, b.Order) })
+	sort.Slice(log.Events, func(i, j int) bool { return log.Events[i].Order < log.Events[j].Order })
 	log.Points, log.Tail = finest(inOrder(fine), inOrder(coarse)), s.tail()
 	return &log, nil
 }
@@ -95,7 +95,7 @@ func inOrder(points []Point) []Point {
 			break
 		}
 	}
-	slices.SortFunc(points, func(a, b Point) int { return cmp.Compare(a.Order, b.Order) })
+	sort.Slice(points, func(i, j int) bool { return points[i].Order < points[j].Order })
 	return points
 }
 

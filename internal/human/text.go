@@ -9,6 +9,9 @@ import (
 // Text makes outside text safe for one line of a terminal or a log: control
 // and direction characters become their Go escapes, and invalid UTF-8 becomes U+FFFD.
 func Text(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return s
+	}
 	var safe strings.Builder
 	for _, r := range s {
 		if strconv.IsGraphic(r) {

@@ -1,9 +1,9 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -113,7 +113,7 @@ func (p *Printer) topMemory(v View, width int) []string {
 func (p *Printer) topChecks(checks []health.Check, width int) (lines []string) {
 	const indent = len("unhealthy ")
 	checks = slices.Clone(checks)
-	slices.SortStableFunc(checks, func(a, b health.Check) int { return cmp.Compare(b.State, a.State) })
+	sort.SliceStable(checks, func(i, j int) bool { return checks[i].State > checks[j].State })
 	var passing []string
 	for _, c := range checks {
 		switch {
