@@ -195,9 +195,9 @@ func TestALeakShowsThroughJobsAndGarbageCollection(t *testing.T) {
 
 func TestANoisyLeakIsNotExcusedByTheLeaksBeforeIt(t *testing.T) {
 	got := warnings(sawtooth(60, 2, day).plus(noise(1, 2, 20*time.Minute)), 4*day)
-	for n := range time.Duration(4) {
-		if !slices.ContainsFunc(got, func(w warning) bool { return w.at > n*day && w.at < n*day+18*time.Hour }) {
-			t.Errorf("none on day %d: %+v", n, got)
+	for start := time.Duration(0); start < 4*day; start += day {
+		if !slices.ContainsFunc(got, func(w warning) bool { return w.at > start && w.at < start+18*time.Hour }) {
+			t.Errorf("none after %v: %+v", start, got)
 		}
 	}
 }
