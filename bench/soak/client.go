@@ -3,12 +3,13 @@ package main
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"strconv"
 	"strings"
 	"time"
+
+	"headroom/internal/resptest"
 )
 
 // client speaks the Redis protocol, and connects anew after any error.
@@ -16,14 +17,6 @@ type client struct {
 	network, address string
 	conn             net.Conn
 	in               *bufio.Reader
-}
-
-func appendCommand(out []byte, words ...string) []byte {
-	out = fmt.Appendf(out, "*%d\r\n", len(words))
-	for _, word := range words {
-		out = fmt.Appendf(out, "$%d\r\n%s\r\n", len(word), word)
-	}
-	return out
 }
 
 // do returns the reply as text, which is empty for a miss.
@@ -38,7 +31,7 @@ func (c *client) do(words ...string) (reply string, err error) {
 		}
 	}
 	_ = c.conn.SetDeadline(time.Now().Add(patience)) // the write reports a closed connection
-	if _, err = c.conn.Write(appendCommand(nil, words...)); err == nil {
+	if _, err = io.WriteString(c.conn, resptest.Encode(words...)); err == nil {
 		reply, err = c.read()
 	}
 	if err != nil {

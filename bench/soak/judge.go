@@ -123,9 +123,12 @@ func (r *record) heardWhileHealthy() verdict {
 	v := verdict{claim: "no ping missed while healthy and reachable"}
 	type stretch struct{ from, to time.Duration }
 	covered := []stretch{{r.to, r.to}}
-	pings := r.times(func(q request) bool { return q.kind == ping && q.accepted })
-	for _, at := range pings {
-		covered = append(covered, stretch{at, at})
+	pings := 0
+	for _, q := range r.requests {
+		if q.kind == ping && q.accepted {
+			pings++
+			covered = append(covered, stretch{q.at, q.arrived}) // one on its way serves a turn that falls meanwhile
+		}
 	}
 	for _, s := range r.spells {
 		covered = append(covered, stretch{s.from, r.excusedUntil(s)})
@@ -138,7 +141,7 @@ func (r *record) heardWhileHealthy() verdict {
 		}
 		reached, longest = max(reached, c.to), max(longest, c.from-reached)
 	}
-	return v.rests(len(pings), fmt.Sprintf("pings, due every %s; longest wait %s", period, longest.Round(10*time.Millisecond)))
+	return v.rests(pings, fmt.Sprintf("pings, due every %s; longest wait %s", period, longest.Round(10*time.Millisecond)))
 }
 
 // incidentsHeard counts even a ping that was refused as breaking a silence.

@@ -32,7 +32,7 @@ func sound() *record {
 }
 
 func (r *record) add(kind requestKind, at time.Duration) {
-	r.requests = append(r.requests, request{at, kind, true})
+	r.requests = append(r.requests, request{at, at, kind, true})
 	slices.SortFunc(r.requests, func(a, b request) int { return cmp.Compare(a.at, b.at) })
 }
 

@@ -42,6 +42,14 @@ var killFaults = []fault{
 		})
 	}},
 	{"kill -9 while writing a capture's disks.json", (*site).killCapture},
+	{"the host goes down with its state disk full", func(s *site) {
+		defer s.fill("state")()
+		time.Sleep(owedSilence) // so that a state from before the disk filled would owe nothing
+		s.restart(syscall.SIGKILL, func() {
+			s.host.SetBoot(now().String())
+			measure.Check(os.RemoveAll(s.Path("run")))
+		})
+	}},
 	{"a clean restart", func(s *site) { s.restart(syscall.SIGTERM, func() {}) }},
 	{"OOM kill while the agent is stopped", func(s *site) { s.restart(syscall.SIGTERM, s.oomKill) }},
 	{"a clean restart while silence is owed", func(s *site) {

@@ -82,7 +82,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, q *http.Request) {
 	}
 	r.mu.Lock()
 	line := &r.log[q.Context().Value(logLine{}).(int)]
-	line.kind, line.accepted = kind, mode != hanging && mode != erring
+	line.arrived, line.kind, line.accepted = now(), kind, mode != hanging && mode != erring
 	r.mu.Unlock()
 	switch mode {
 	case hanging:

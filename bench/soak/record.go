@@ -43,9 +43,9 @@ type spell struct {
 
 // request is a line of the receiver's log.
 type request struct {
-	// at is when its connection was accepted.
-	at   time.Duration
-	kind requestKind
+	// at is when its connection was accepted, and arrived when the request itself came.
+	at, arrived time.Duration
+	kind        requestKind
 	// accepted says that it was answered with success.
 	accepted bool
 }

@@ -20,6 +20,7 @@ import (
 	"headroom/bench/internal/measure"
 	"headroom/bench/internal/scratch"
 	"headroom/internal/fakehost"
+	"headroom/internal/resptest"
 )
 
 const (
@@ -108,27 +109,27 @@ func watchOpens(path string, span time.Duration) (times []time.Duration) {
 
 // pipelines returns what each client sends, over and over: small requests in
 // bulk, and then the slowest commands on the full cache that those leave.
-func pipelines() [][]byte {
+func pipelines() []string {
 	const keys, fields = 400_000, 20_000
-	var sets, gets, hash, large, listing []byte
-	for i := range keys {
-		key := string(measure.AppendKey(nil, i))
-		sets = appendCommand(sets, "SET", key, "a small value", "EX", strconv.Itoa(1+i%60))
-		gets = appendCommand(gets, "GET", key)
+	each := func(count int, request func(key string) string) string {
+		var all strings.Builder
+		for i := range count {
+			all.WriteString(request(string(measure.AppendKey(nil, i))))
+		}
+		return all.String()
 	}
-	for i := range fields {
-		hash = appendCommand(hash, "HSET", "hash", strconv.Itoa(i), "value")
-	}
-	large = appendCommand(appendCommand(large, "SET", "large", strings.Repeat("v", measure.MiB)), "GET", "large")
-	listing = appendCommand(appendCommand(listing, "KEYS", "*1*2*3*4*5"), "SCAN", "0", "COUNT", "10000")
-	return [][]byte{
-		sets, gets, large, appendCommand(hash, "HGETALL", "hash"),
-		slices.Concat(sets, listing, listing, appendCommand(nil, "FLUSHALL")), slices.Concat(hash, listing),
-	}
+	encode := resptest.Encode
+	sets := each(keys, func(key string) string { return encode("SET", key, "a small value", "EX", "10") })
+	gets := each(keys, func(key string) string { return encode("GET", key) })
+	hash := each(fields, func(key string) string { return encode("HSET", "hash", key, "value") }) + encode("HGETALL", "hash")
+	large := encode("SET", "large", strings.Repeat("v", measure.MiB)) + encode("GET", "large")
+	listing := encode("KEYS", "*1*2*3*4*5") + encode("SCAN", "0", "COUNT", "10000")
+	return []string{sets, gets, large, hash + listing, sets + listing + encode("FLUSHALL")}
 }
 
 // hammer sends without waiting for replies, and connects again if it is dropped.
-func hammer(ctx context.Context, socket string, requests []byte) {
+func hammer(ctx context.Context, socket, requests string) {
+	bytes := []byte(requests)
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		conn, err := net.Dial("unix", socket)
 		if err != nil {
@@ -137,7 +138,7 @@ func hammer(ctx context.Context, socket string, requests []byte) {
 		go func() { _, _ = io.Copy(io.Discard, conn) }()
 		context.AfterFunc(ctx, func() { conn.Close() })
 		for err == nil {
-			_, err = conn.Write(requests)
+			_, err = conn.Write(bytes)
 		}
 	}
 }

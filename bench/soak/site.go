@@ -60,6 +60,7 @@ func newSite(t trial, random *rand.Rand) *site {
 	mountTmpfs(s.Path("data"), 1)
 	s.host = fakehost.New(s)
 	s.host.SetUnit("system.slice/app.service", fakehost.Unit{Anon: 100})
+	s.host.SetBoot("first")
 	s.host.SetProcess(100, "app", 100, 0)
 	s.Write("root.pem", s.receiver.root())
 	s.setClock(0)
@@ -82,12 +83,12 @@ host = {root = %q, sample_interval = "%s", sustain = "%s"}
 disk = [{path = %q}]
 heartbeat = {url = %q, provider = "healthchecks", schedule = "@every %s", jitter = "%s", grace = "%s", timeout = "%s", on_unhealthy = %q}
 postgres = {dsn = %q, poll_interval = "%s", sustain = "%s", snapshot_schedule = "@every 20s"}
-cache = {listen = [%q, %q], password = %q, max_memory = "8MiB"}
+cache = {listen = [%q, %q], password = %q, max_memory = "8MiB", notify = {dsn = %q, key_prefixes = ["row:"]}}
 metrics = {listen = %q}
 `, s.host.Root, sampleInterval, sustain, s.Path("data"),
 		s.receiver.URL+"/ping/soak", period, jitter, grace, pingTimeout, s.onUnhealthy,
 		s.postgres.DSN("headroom"), postgresPoll, postgresSustain,
-		"unix:"+s.Path("run/cache.sock"), "tcp:"+s.cacheAddress, cachePassword, s.metricsAddress)
+		"unix:"+s.Path("run/cache.sock"), "tcp:"+s.cacheAddress, cachePassword, s.postgres.DSN("headroom"), s.metricsAddress)
 }
 
 func mountTmpfs(dir string, mib int) {
