@@ -1,5 +1,7 @@
 package server
 
+import "bytes"
+
 // matchGlob reports whether name matches a Redis pattern, with its *, ?, [set]
 // and backslash. path.Match will not do: it treats "/" specially and reads
 // bytes as UTF-8.
@@ -14,11 +16,12 @@ func matchGlob(pattern, name []byte) bool {
 			if p++; p == len(pattern) {
 				return true
 			}
+			n = nextCandidate(pattern[p], name, n)
 			afterStar, starEnd = p, n
 		} else if size, ok := matchByte(pattern[p:], name[n]); ok {
 			p, n = p+size, n+1
 		} else if afterStar >= 0 {
-			starEnd++
+			starEnd = nextCandidate(pattern[afterStar], name, starEnd+1)
 			p, n = afterStar, starEnd
 		} else {
 			return false
@@ -28,6 +31,17 @@ func matchGlob(pattern, name []byte) bool {
 		p++
 	}
 	return p == len(pattern)
+}
+
+// nextCandidate returns where, from n on, the element that starts with first might match.
+func nextCandidate(first byte, name []byte, n int) int {
+	if first == '*' || first == '?' || first == '[' || first == '\\' {
+		return n
+	}
+	if i := bytes.IndexByte(name[n:], first); i >= 0 {
+		return n + i
+	}
+	return len(name)
 }
 
 // matchByte tests c against the element that opens pattern, and returns its size.

@@ -155,6 +155,9 @@ func listHash(parts fieldParts) func(*session, *resp.Request) {
 			return
 		}
 		if parts == withFields|withValues {
+			if size > 0 && !c.w.Reserve(c.tx.HashListing(e)) {
+				return // so as not to list it twice
+			}
 			c.w.Map(size)
 		} else {
 			c.w.Array(size)
@@ -188,13 +191,21 @@ func (c *session) hrandField(r *resp.Request) {
 	default:
 		c.w.Array(2 * int(picks))
 	}
+	reply := func(field []byte, value keyspace.Value) {
+		if parts != withFields && c.resp3 {
+			c.w.Array(2)
+		}
+		c.replyField(parts, field, value)
+	}
+	mark := c.w.Len()
+	if picks == 0 || c.w.Missing() > 0 || c.tx.HashSample(e, int(picks), repeats, reply) {
+		return
+	}
+	c.w.Rewind(mark)
 	s := sampler{picks: int(picks), unseen: size, repeats: repeats}
-	c.eachField(e, min(size, s.picks), func(field []byte, value keyspace.Value) {
+	c.eachField(e, size, func(field []byte, value keyspace.Value) {
 		for range s.next() {
-			if parts != withFields && c.resp3 {
-				c.w.Array(2)
-			}
-			c.replyField(parts, field, value)
+			reply(field, value)
 		}
 	})
 }

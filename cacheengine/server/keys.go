@@ -9,29 +9,26 @@ import (
 
 func (c *session) del(r *resp.Request) {
 	var removed int64
-	for i := 1; i < r.Len(); i++ {
-		if c.remove(r.Arg(i)) {
+	for key := range c.keysOf(r) {
+		if c.remove(key) {
 			removed++
 		}
 	}
 	c.w.Int(removed)
 }
 
-// countKeys returns EXISTS, or TOUCH, which also marks the keys as used.
-func countKeys(touch bool) func(*session, *resp.Request) {
-	lookUp := (*keyspace.Tx).Peek
-	if touch {
-		lookUp = (*keyspace.Tx).Touch
-	}
-	return func(c *session, r *resp.Request) {
-		var count int64
-		for i := 1; i < r.Len(); i++ {
-			if _, found := lookUp(c.tx, c.db, r.Arg(i)); found {
-				count++
-			}
+func (c *session) existsCommand(r *resp.Request) { c.countKeys(r, (*keyspace.Tx).Peek) }
+
+func (c *session) touch(r *resp.Request) { c.countKeys(r, (*keyspace.Tx).Touch) }
+
+func (c *session) countKeys(r *resp.Request, lookUp func(*keyspace.Tx, int, []byte) (keyspace.Entry, bool)) {
+	var count int64
+	for key := range c.keysOf(r) {
+		if _, found := lookUp(c.tx, c.db, key); found {
+			count++
 		}
-		c.w.Int(count)
 	}
+	c.w.Int(count)
 }
 
 func typeName(kind keyspace.Kind) string {

@@ -101,12 +101,14 @@ func (c *session) scan(r *resp.Request) {
 }
 
 func (c *session) keys(r *resp.Request) {
-	o := scanOptions{count: maxScanCount, pattern: r.Arg(1)}
-	mark := c.w.Len()
-	written := c.scanKeys(&o)
-	for o.cursor != 0 && c.w.Missing() < ClientMemory {
-		written += c.scanKeys(&o)
-	}
+	pattern, mark, written := r.Arg(1), c.w.Len(), 0
+	c.tx.Keys(c.db, func(key []byte) bool {
+		if matchGlob(pattern, key) {
+			c.w.Bulk(key)
+			written++
+		}
+		return c.w.Missing() < ClientMemory
+	})
 	c.w.ArrayAt(mark, written)
 }
 

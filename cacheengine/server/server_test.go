@@ -233,6 +233,25 @@ func TestRandomFieldsAreUniform(t *testing.T) {
 	}
 }
 
+func TestRandomFieldsOfALargeHashAreDistinctAndReachAll(t *testing.T) {
+	const fields, picks = 2000, 5
+	c, unseen := start(t, Config{}).dial(), map[string]bool{}
+	for i := range fields {
+		unseen[fmt.Sprint(i)] = true
+		c.checkArgs(":1", "HSET", "h", fmt.Sprint(i), filler(10))
+	}
+	for round := 0; len(unseen) > 0; round++ {
+		got := map[string]bool{}
+		for _, field := range c.do("HRANDFIELD", "h", fmt.Sprint(picks)).elements {
+			got[field.text] = true
+			delete(unseen, field.text)
+		}
+		if len(got) != picks || round > 100*fields {
+			t.Fatalf("round %d gave %v, with %d fields never picked", round, got, len(unseen))
+		}
+	}
+}
+
 func TestTheManualNamesEveryCommand(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/cache.md")
 	must(t, err)

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"iter"
 
 	"headroom/cacheengine/internal/keyspace"
 	"headroom/cacheengine/internal/resp"
@@ -40,12 +41,25 @@ func (c *session) get(r *resp.Request) {
 
 func (c *session) mget(r *resp.Request) {
 	c.w.Array(r.Len() - 1)
-	for first := 1; first < r.Len(); first += batchRequests {
-		keys := c.gather(r, first, batchRequests)
-		c.tx.Prefetch(c.db, keys)
-		for _, key := range keys {
-			e, found := c.tx.Get(c.db, key)
-			c.replyValue(e, found && e.Kind() == keyspace.String)
+	for key := range c.keysOf(r) {
+		e, found := c.tx.Get(c.db, key)
+		c.replyValue(e, found && e.Kind() == keyspace.String)
+	}
+}
+
+// keysOf yields a request's arguments, which are all keys, fetching them from memory in batches.
+func (c *session) keysOf(r *resp.Request) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for first := 1; first < r.Len(); first += batchRequests {
+			keys := c.gather(r, first, batchRequests)
+			if len(keys) > 1 {
+				c.tx.Prefetch(c.db, keys)
+			}
+			for _, key := range keys {
+				if !yield(key) {
+					return
+				}
+			}
 		}
 	}
 }
@@ -156,28 +170,32 @@ func (c *session) setRange(r *resp.Request) {
 }
 
 // overwrite puts part into a string at offset, and replies with the length.
-// The store has no partial writes, so the value is rebuilt in the reply's space.
 func (c *session) overwrite(key []byte, e keyspace.Entry, found bool, offset int, part []byte) {
 	size := max(lengthOf(e, found), offset+len(part))
-	if size > min(c.tx.MaxValueSize(), maxRebuilt) {
+	var err error
+	switch {
+	case size > min(c.tx.MaxValueSize(), maxBuilt):
 		c.remove(key)
 		c.refuseValue(keyspace.ErrTooLarge)
 		return
+	case found && e.Editable():
+		err = c.tx.WriteAt(c.db, key, e, offset, part)
+	default: // it is rebuilt in the reply's space
+		value, ok := c.w.Scratch(size)
+		if !ok {
+			return
+		}
+		if found {
+			value = e.AppendValue(value)
+		}
+		clear(value[len(value):size])
+		copy(value[offset:size], part)
+		err = c.tx.Set(c.db, key, value[:size], deadlineOf(e, found))
 	}
-	value, ok := c.w.Scratch(size)
-	if !ok {
-		return
-	}
-	if found {
-		value = e.AppendValue(value)
-	}
-	clear(value[len(value):size])
-	value = value[:size]
-	copy(value[offset:], part)
-	if c.stored(key, c.tx.Set(c.db, key, value, deadlineOf(e, found))) {
+	if c.stored(key, err) {
 		c.w.Int(int64(size))
 	}
 }
 
-// maxRebuilt keeps APPEND from making a value too large to be read back.
-const maxRebuilt = ClientMemory / 2
+// maxBuilt keeps APPEND from making a value too large to be read back.
+const maxBuilt = ClientMemory / 2

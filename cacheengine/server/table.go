@@ -116,8 +116,8 @@ func commands() []command {
 
 		{"del", -2, stores, allKeys, (*session).del},
 		{"unlink", -2, stores, allKeys, (*session).del},
-		{"exists", -2, reads, allKeys, countKeys(false)},
-		{"touch", -2, reads, allKeys, countKeys(true)},
+		{"exists", -2, reads, allKeys, (*session).existsCommand},
+		{"touch", -2, reads, allKeys, (*session).touch},
 		{"type", 2, reads, oneKey, (*session).typeOf},
 		{"rename", 3, writes, twoKeys, (*session).rename},
 		{"renamenx", 3, writes, twoKeys, (*session).renameNX},

@@ -91,7 +91,10 @@ func (c *Conn) shrink(b *Buffer, n int) {
 
 func (c *Conn) resize(b *Buffer, size int) bool {
 	most := size
-	if c.loop.pool.unused() > roomyAbove+size+maxSlack {
+	switch unused := c.loop.pool.unused(); {
+	case b == &c.out && c.grown: // a reply of unknown length, whose excess send gives back
+		most = max(size, len(b.mem)+unused-reserveSize)
+	case unused > roomyAbove+size+maxSlack:
 		most += maxSlack
 	}
 	mem := c.loop.pool.resize(b.mem, size, most)

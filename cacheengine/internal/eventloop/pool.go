@@ -7,12 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Released mappings are kept for reuse, up to these bounds or the latest alone.
+// Released mappings are kept for reuse, within the budget, until the next sweep.
 // Faulting in fresh pages would otherwise be most of the cost of a large value.
-const (
-	maxSpares     = 16
-	maxSpareBytes = 512 << 10
-)
+const maxSpares = 16
 
 var pageSize = os.Getpagesize()
 
@@ -37,15 +34,22 @@ func (p *pool) vacant() int { return poolSize - p.mapped - p.kept }
 
 func roundToPage(n int) int { return (n + pageSize - 1) &^ (pageSize - 1) }
 
-// resize returns a mapping of size bytes, or of a spare's size if that is no
-// more than most, which starts with old's contents. It returns nil if the kernel
-// refuses. The caller has checked the budget.
+// resize returns a mapping of size bytes, or a spare of no more than most, which
+// starts with old's contents. It returns nil if the kernel refuses. The caller has
+// checked the budget.
 func (p *pool) resize(old []byte, size, most int) []byte {
+	if size > len(old) {
+		if spare := p.takeSpare(size, size, most); spare != nil {
+			p.mapped += len(spare)
+			if copy(spare, old); old != nil {
+				p.release(old)
+			}
+			return spare
+		}
+	}
 	mem := old
 	if mem == nil {
-		if mem = p.takeSpare(size, max(most, 2*size)); len(mem) <= most {
-			size = max(size, len(mem))
-		}
+		mem = p.takeSpare(size, 0, 2*size)
 	}
 	p.trim(size - len(old))
 	var err error
@@ -66,12 +70,12 @@ func (p *pool) resize(old []byte, size, most int) []byte {
 	return mem
 }
 
-// takeSpare removes the spare that is nearest in size, of those up to most.
-func (p *pool) takeSpare(size, most int) []byte {
+// takeSpare removes the spare that is nearest in size, of those from least to most.
+func (p *pool) takeSpare(size, least, most int) []byte {
 	distance := func(s []byte) int { return max(len(s)-size, size-len(s)) }
 	best := -1
 	for i, s := range p.spares {
-		if len(s) <= most && (best < 0 || distance(s) < distance(p.spares[best])) {
+		if least <= len(s) && len(s) <= most && (best < 0 || distance(s) < distance(p.spares[best])) {
 			best = i
 		}
 	}
@@ -98,7 +102,7 @@ func (p *pool) trim(n int) {
 func (p *pool) dropSpares() { p.trim(poolSize) }
 
 func (p *pool) release(mem []byte) {
-	for len(p.spares) == maxSpares || len(p.spares) > 0 && p.spareBytes+len(mem) > maxSpareBytes {
+	if len(p.spares) == maxSpares {
 		unmap(p.removeSpare(0))
 	}
 	p.mapped -= len(mem)

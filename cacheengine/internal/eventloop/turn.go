@@ -172,6 +172,7 @@ func (c *Conn) send(replies []byte) {
 	}
 	c.grown = false
 	c.out.end += len(replies)
+	c.shrink(&c.out, 0)
 	c.flush()
 }
 

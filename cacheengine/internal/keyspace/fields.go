@@ -9,8 +9,15 @@ import (
 // fields is a run of a hash's fields and values, each after its length.
 type fields []byte
 
+// Lengths under oneByte take one, and most do.
+const oneByte = 0x80
+
 // cut splits off the first field and its value.
 func (f fields) cut() (field []byte, value fieldValue, rest fields) {
+	if end := 1 + int(f[0]); f[0] < oneByte && f[end] < oneByte {
+		next := end + 1 + int(f[end])
+		return f[1:end], fieldValue{int(f[end]), f[end+1 : next]}, f[next:]
+	}
 	length, n := binary.Uvarint(f)
 	field, f = f[n:n+int(length)], f[n+int(length):]
 	length, n = binary.Uvarint(f)

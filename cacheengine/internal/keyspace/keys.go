@@ -125,6 +125,22 @@ func (tx *Tx) put(db int, key []byte, rec *store.Record) error {
 	return nil
 }
 
+// Editable reports whether WriteAt can be used: the entry is a long, plain string.
+func (e Entry) Editable() bool { return Kind(e.stored.Kind()) == String && e.stored.Chained() }
+
+// WriteAt puts part into the editable entry of a key, which grows as needed, with
+// zeros up to offset. It is refused as Put is.
+func (tx *Tx) WriteAt(db int, key []byte, e Entry, offset int, part []byte) error {
+	if max(e.Len(), offset+len(part)) > tx.MaxValueSize() {
+		return tx.refuse(db, key, tx.MaxValueSize())
+	}
+	ok := tx.store.WriteAt(e.stored, offset, part)
+	if tx.wrote(db, key); !ok {
+		return ErrTooLarge
+	}
+	return nil
+}
+
 func (tx *Tx) checkKey(key []byte) error {
 	switch {
 	case tx.closed:
@@ -200,7 +216,11 @@ func (tx *Tx) transfer(db int, key []byte, toDB int, toKey []byte, move bool) (f
 	}
 	tx.buffers[0] = e.AppendMeta(tx.buffers[0][:0])
 	rec := store.Record{Kind: e.stored.Kind(), Meta: tx.buffers[0], Deadline: e.stored.Deadline()}
-	if !tx.store.Copy(store.Space(toDB), toKey, rec, e.stored) {
+	transfer := (*store.Store).Copy
+	if move {
+		transfer = (*store.Store).Move
+	}
+	if !transfer(tx.store, store.Space(toDB), toKey, rec, e.stored) {
 		return true, ErrTooLarge
 	}
 	tx.wrote(toDB, toKey)
@@ -219,6 +239,17 @@ func (tx *Tx) Scan(db int, cursor uint64, count int, visit func(key []byte, kind
 			tx.key = e.AppendKey(tx.key[:0])
 			visit(tx.key, Entry{e, tx}.Kind())
 		}
+	})
+}
+
+// Keys visits a database's keys until visit, which is bound as Scan's is, returns false.
+func (tx *Tx) Keys(db int, visit func(key []byte) bool) {
+	tx.store.Each(store.Space(db), func(e store.Entry) bool {
+		if !tx.unguarded(e) && !tx.visible(e) {
+			return true
+		}
+		tx.key = e.AppendKey(tx.key[:0])
+		return visit(tx.key)
 	})
 }
 

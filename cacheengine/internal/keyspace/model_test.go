@@ -99,6 +99,8 @@ func settle(tx *Tx) {
 func (m *model) step() {
 	db, key := m.pick()
 	switch n := m.rng.IntN(10_000); {
+	case n < 600:
+		m.writeAt(db, key)
 	case n < 4000:
 		m.put(db, key)
 	case n < 5500:
@@ -216,6 +218,25 @@ func (m *model) put(db int, key string) {
 	m.expect(err == nil, "Put", key)
 	m.dbs[db][key] = &modelEntry{value: string(rec.Value), meta: string(rec.Meta), deadline: rec.Deadline}
 	m.compare(db, key)
+}
+
+func (m *model) writeAt(db int, key string) {
+	for range 3 {
+		e, ok := m.tx.Touch(db, []byte(key))
+		if !ok || !e.Editable() {
+			return
+		}
+		want, part := m.get(db, key), m.value()
+		offset := []int{e.Len(), m.rng.IntN(e.Len() + 1), e.Len() + m.rng.IntN(2000)}[m.rng.IntN(3)]
+		value := append([]byte(want.value), make([]byte, max(offset+len(part)-e.Len(), 0))...)
+		copy(value[offset:], part)
+		err := m.tx.WriteAt(db, []byte(key), e, offset, part)
+		m.expect((err != nil) == (len(value) > m.tx.MaxValueSize()), "WriteAt", key)
+		if want.value = string(value); err != nil {
+			delete(m.dbs[db], key)
+		}
+		m.compare(db, key)
+	}
 }
 
 func (m *model) setDeadline(db int, key string) {
@@ -348,6 +369,13 @@ func (m *model) compareAll() {
 			})
 		}
 		m.expect(len(unseen) == 0, "Scan", "")
+		unseen = maps.Clone(m.dbs[db])
+		m.tx.Keys(db, func(key []byte) bool {
+			m.expect(unseen[string(key)] != nil, "Keys", string(key))
+			delete(unseen, string(key))
+			return true
+		})
+		m.expect(len(unseen) == 0, "Keys", "")
 		key, ok := m.tx.RandomKey(db, nil)
 		m.expect(ok == (keys > 0) && (!ok || m.dbs[db][string(key)] != nil), "RandomKey", string(key))
 	}

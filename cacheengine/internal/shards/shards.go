@@ -185,7 +185,10 @@ func (s *Sampler) Read(u Use, room, held int64) {
 
 // Write takes a key's state after a write or a deletion.
 func (s *Sampler) Write(u Use) {
-	if s.take(u.Hash); u.Size > 0 {
+	if s.stack != nil {
+		s.stack.remove(u.Hash)
+	}
+	if u.Size > 0 {
 		s.push(s.entry(u))
 	}
 }

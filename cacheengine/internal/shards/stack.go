@@ -62,6 +62,13 @@ func (s *stack) take(hash uint64) (e entry, depth uint64) {
 	return e, depth
 }
 
+// remove is take for a caller that needs no depth.
+func (s *stack) remove(hash uint64) {
+	if at := int(*s.slot(hash)) - 1; at >= 0 && s.log[at].size > 0 {
+		s.clearAt(at)
+	}
+}
+
 func (s *stack) clearAt(at int) {
 	size := uint64(s.log[at].size)
 	s.blocks[at/fanOut] -= size

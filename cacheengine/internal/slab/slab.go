@@ -8,6 +8,7 @@ package slab
 
 import (
 	"errors"
+	"iter"
 
 	"headroom/cacheengine/internal/mem"
 )
@@ -41,7 +42,7 @@ func (p Page) Slot(i, size int) Ref { return Ref(p)*(PageSize/align) + Ref(i*siz
 type pageInfo struct {
 	class Class
 	count uint16 // slots in use, which are always the first ones
-	next  Page   // link in the spare or the released list
+	next  Page   // link in the spare or the released list, or the owner's Link
 }
 
 // Heap is a fixed number of pages. It is not safe for concurrent use.
@@ -96,6 +97,23 @@ func (h *Heap) Count(p Page) int { return int(h.pages[p].count) }
 
 // After returns the next page that has ever been used, going round. There must be one.
 func (h *Heap) After(p Page) Page { return p%h.highest + 1 }
+
+// Pages yields the pages that are in use for a role.
+func (h *Heap) Pages(role Role) iter.Seq[Page] {
+	return func(yield func(Page) bool) {
+		for p := Page(1); p <= h.highest; p++ {
+			if h.Class(p).Role() == role && !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+// Link returns what the owner has noted for a page in use, or zero.
+func (h *Heap) Link(p Page) Ref { return Ref(h.pages[p].next) }
+
+// SetLink notes an address for a page in use.
+func (h *Heap) SetLink(p Page, r Ref) { h.pages[p].next = Page(r) }
 
 // Holds reports whether r, once a slot, is now a slot in use with the given role.
 func (h *Heap) Holds(r Ref, role Role) bool {

@@ -50,15 +50,16 @@ func (e Entry) AppendValue(dst []byte) []byte {
 
 // AppendRange appends n bytes of the value, from offset on, or as many as it has.
 func (e Entry) AppendRange(dst []byte, offset, n int) []byte {
-	rec := e.record()
-	start, length := rec.value()
-	if n = min(n, length-offset); n <= 0 {
+	if n = min(n, e.Len()-offset); n <= 0 {
 		return dst
 	}
-	e.store.prefetch(rec.firstPiece())
-	part := start[min(offset, len(start)):min(offset+n, len(start))]
-	dst = append(slices.Grow(dst, n), part...)
-	return e.store.appendChain(dst, rec.firstPiece(), max(offset-len(start), 0), n-len(part))
+	dst = slices.Grow(dst, n)
+	c := e.cursor(offset)
+	for e.store.prefetch(c.next); n > 0; {
+		part := c.take(n)
+		dst, n = append(dst, part...), n-len(part)
+	}
+	return dst
 }
 
 // Touch tells the eviction policy that the entry was used.

@@ -34,6 +34,25 @@ func (s *Store) allocate(l *layout) slab.Ref {
 	return s.heap.Alloc(l.class)
 }
 
+// makeRoom is allocate for n pieces, and leaves the caller to take them.
+func (s *Store) makeRoom(class slab.Class, n int) bool {
+	sweeps := sweepsPerWrite
+	for s.heap.UsedPages()+s.heap.PagesFor(class, n) > s.budget {
+		if !s.reclaim(&sweeps) && !s.evictOne() {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Store) evictOne() bool {
+	victim := s.victim()
+	if victim != 0 {
+		s.Evict(Entry{s, victim})
+	}
+	return victim != 0
+}
+
 func (s *Store) pagesFor(l *layout) int {
 	pages := s.heap.PagesFor(l.class, 1)
 	if l.chained {

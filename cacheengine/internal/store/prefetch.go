@@ -46,6 +46,12 @@ func (s *Store) prefetchRecord(r slab.Ref) {
 	mem.Prefetch(&rec[len(rec)-1])
 }
 
+func (s *Store) prefetchMembers(b *bucket) {
+	for _, r := range b.refs[:b.len()] {
+		s.prefetch(r)
+	}
+}
+
 func (b *bucket) prefetch() { mem.Prefetch(&b.tags[0]) }
 
 func (s *Store) prefetch(r slab.Ref) { mem.Prefetch(&s.heap.Memory[r.Offset()]) }

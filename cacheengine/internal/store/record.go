@@ -14,7 +14,8 @@ import (
 //
 //	stamp(2) header(8) kind(1) metaLen(2) valueLen(4) firstPiece(4) key meta value...
 //
-// Its value fills the slot, and goes on in a chain of pieces.
+// Its value fills the slot, and goes on in a chain of pieces. The top bits of
+// valueLen are a gap that a renamed value leaves at the end of the slot.
 type record []byte
 
 const (
@@ -25,6 +26,9 @@ const (
 	valueLenAt = 13
 	chainAt    = 17
 	fullSize   = 21
+
+	lengthBits = 25
+	maxGap     = 1<<(32-lengthBits) - 1
 )
 
 // header packs, from the lowest bit: the deadline, the table, the extended flag,
@@ -91,9 +95,25 @@ func (r record) value() (start []byte, length int) {
 		start = r[plainSize+int(h>>keyLenShift&maxPlainKey) : len(r)-int(h>>paddingShift)]
 		return start, len(start)
 	}
-	start = r[fullSize+int(h>>keyLenShift)+int(le.Uint16(r[metaLenAt:])):]
-	length = int(le.Uint32(r[valueLenAt:]))
+	start, length = r.room(), int(le.Uint32(r[valueLenAt:])&(1<<lengthBits-1))
 	return start[:min(len(start), length)], length
+}
+
+// room returns the part of the slot that is for the value.
+func (r record) room() []byte {
+	h := r.header()
+	if !h.extended() {
+		return r[plainSize+int(h>>keyLenShift&maxPlainKey):]
+	}
+	return r[fullSize+int(h>>keyLenShift)+int(le.Uint16(r[metaLenAt:])) : len(r)-r.gap()]
+}
+
+// These two are for an extended record.
+
+func (r record) gap() int { return int(le.Uint32(r[valueLenAt:]) >> lengthBits) }
+
+func (r record) setLength(length, gap int) {
+	le.PutUint32(r[valueLenAt:], uint32(length)|uint32(gap)<<lengthBits)
 }
 
 func (r record) firstPiece() slab.Ref {
@@ -111,7 +131,8 @@ type Record struct {
 	Value    []byte
 	Deadline int64 // on the store's clock; 0 is none
 
-	copied int // the length of a value that Copy fills in
+	copied int  // the length of a value that Copy or Move fills in
+	inSlot bool // all of it, in an extended record
 }
 
 func (rec *Record) length() int { return len(rec.Value) + rec.copied }
@@ -128,12 +149,18 @@ type layout struct {
 // of two no larger than 32, which keeps the padding within its six bits.
 func (l *layout) plan(key []byte, rec *Record, granule int) {
 	size := plainSize + len(key) + rec.length()
-	if size > slab.FineLimit || len(key) > maxPlainKey || rec.Kind != 0 || len(rec.Meta) > 0 {
+	if rec.inSlot {
+		l.extended, size = true, fullSize+len(key)+len(rec.Meta)+rec.length()
+	} else if size > slab.FineLimit || len(key) > maxPlainKey || rec.Kind != 0 || len(rec.Meta) > 0 {
 		l.extended = true
 		size = fullSize + len(key) + len(rec.Meta)
 		size += l.planPieces(rec.length(), max(slab.FineLimit-size, 0))
 	}
-	l.class = slab.RecordClass((size + granule - 1) &^ (granule - 1))
+	l.class = recordClass(size, granule)
+}
+
+func recordClass(size, granule int) slab.Class {
+	return slab.RecordClass((size + granule - 1) &^ (granule - 1))
 }
 
 // write fills the slot, and returns the part of the value that needs pieces.
@@ -144,7 +171,7 @@ func (r record) write(table uint8, key []byte, rec *Record, extended bool) (rest
 		h |= extendedFlag
 		r[kindAt] = rec.Kind
 		le.PutUint16(r[metaLenAt:], uint16(len(rec.Meta)))
-		le.PutUint32(r[valueLenAt:], uint32(rec.length()))
+		r.setLength(rec.length(), 0)
 		le.PutUint32(r[chainAt:], 0)
 		body = r[fullSize:]
 		body = body[copy(body, key):]

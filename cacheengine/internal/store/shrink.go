@@ -22,12 +22,8 @@ func (s *Store) evictExcess() bool {
 	if len(s.victims) == 0 {
 		s.chooseFromPage()
 	}
-	victim := s.victim()
-	if victim != 0 {
-		s.Evict(Entry{s, victim})
-		s.ranker.advance(s.live) // so that entries used meanwhile stand out from the few that stay
-	}
-	return victim != 0
+	s.ranker.advance(s.live) // so that entries used meanwhile stand out from the few that stay
+	return s.evictOne()
 }
 
 // chooseFromPage is for a deep cut. It takes every entry of the next page that is

@@ -3,6 +3,8 @@ package store
 import (
 	"math/rand/v2"
 	"slices"
+
+	"headroom/cacheengine/internal/slab"
 )
 
 // Space is a set of keys, with an index of its own.
@@ -88,6 +90,9 @@ func (s *Store) drainFlushed() bool {
 		t.state = vacant
 		s.flushed = s.flushed[:len(s.flushed)-1]
 	} else if last := s.bucketAt(t, uint32(t.shape)-1); last.len() > 0 {
+		if last.len() == 1 && t.shape > 2 {
+			s.prefetchMembers(s.bucketAt(t, uint32(t.shape)-3))
+		}
 		s.remove(last.refs[0])
 	} else {
 		s.merge(t)
@@ -115,6 +120,28 @@ func (s *Store) Scan(space Space, cursor uint64, count int, visit func(Entry)) u
 		count -= max(len(s.refs), 1)
 		if cursor = t.shape.Next(cursor); cursor == 0 || count <= 0 {
 			return cursor
+		}
+	}
+}
+
+// Each visits the entries of a space until visit, which must not change the store,
+// returns false. If the space has much of the store it reads the pages in order,
+// which is several times faster than following the index.
+func (s *Store) Each(space Space, visit func(Entry) bool) {
+	const leastShare = 4
+	t, more := s.spaces[space], true
+	if t.count <= (s.live+s.spaces[Parts].count)/leastShare {
+		for cursor, first := uint64(0), true; more && (first || cursor != 0); first = false {
+			cursor = s.Scan(space, cursor, 1, func(e Entry) { more = more && visit(e) })
+		}
+		return
+	}
+	for p := range s.heap.Pages(slab.Record) {
+		for i, size := 0, s.heap.Class(p).Size(); i < s.heap.Count(p); i++ {
+			r := p.Slot(i, size)
+			if h := s.unsized(r).header(); h.table() == t.id && !s.expired(h) && !visit(Entry{s, r}) {
+				return
+			}
 		}
 	}
 }
