@@ -2,47 +2,57 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"headroom/bench/internal/measure"
 	"headroom/bench/internal/trace"
 )
 
-// misses gives each server the same room for entries. Valkey and Redis count
-// their own idle memory in maxmemory, so they get that much more, and an eighth
-// besides, so that they end up with no less resident memory than the agent.
+// misses compares the agent with each peer in the memory that the peer took. A
+// peer is given 2 MiB beyond what it counts when idle. The agent is then run with
+// lower and lower limits, until it has gained no more private memory than the
+// least that any of them did, its own Go heap included.
 func misses() {
-	const room, size = 2 * measure.MiB, 400
+	const room, leastStep = 2 * measure.MiB, 32 << 10
 	traces := trace.ReadAll(*traceDir)
 	if len(traces) == 0 {
 		return
 	}
-	compare("Miss ratio with 2 MiB for 400-byte values (and the private resident MiB that the server gained):", products)
+	among := slices.DeleteFunc(slices.Clone(products), func(p *product) bool { return p.text })
+	compare("Miss ratio with 400-byte values (and the private resident MiB that the server gained):", among)
 	for _, t := range traces {
 		for _, policy := range []string{"allkeys-lru", "allkeys-lfu"} {
-			row := []string{t.Name + ", " + policy}
-			for _, p := range products {
-				if p.text && policy != "allkeys-lru" {
-					row = append(row, "")
-					continue
+			row, least := make([]string, len(among)), math.MaxInt
+			for i, p := range slices.Backward(among) { // the agent is the first
+				ratio, gained := p.missRatio(t, policy, min(room, least))
+				for limit := min(room, least); p.name == "headroom" && gained > least; {
+					limit -= max(gained-least, leastStep)
+					ratio, gained = p.missRatio(t, policy, limit)
 				}
-				p.with(room, policy, func(s *server) {
-					c := s.dial()
-					defer c.Close()
-					switch s.name {
-					case "valkey", "redis":
-						s.setMaxMemory(c.usedMemory() + room + room/8)
-					case "headroom":
-						settle()
-					}
-					before := s.Private()
-					ratio := replay(c, t, size)
-					row = append(row, fmt.Sprintf("%.3f (%.1f)", ratio, (s.Private()-before)/measure.MiB))
-				})
+				row[i], least = fmt.Sprintf("%.3f (%.2f)", ratio, float64(gained)/measure.MiB), min(least, gained)
 			}
-			measure.Row(row...)
+			measure.Row(append([]string{t.Name + ", " + policy}, row...)...)
 		}
 	}
+}
+
+// missRatio replays a trace against a new server, and also returns the private bytes that it gained.
+func (p *product) missRatio(t trace.Trace, policy string, room int) (ratio float64, gained int) {
+	const size = 400
+	p.with(room, policy, func(s *server) {
+		c := s.dial()
+		defer c.Close()
+		if s.name == "headroom" {
+			settle()
+		} else {
+			s.setMaxMemory(c.usedMemory() + room)
+		}
+		before := s.Private()
+		ratio = replay(c, t, size)
+		gained = int(s.Private() - before)
+	})
+	return ratio, gained
 }
 
 // replay reads a few keys at a time, and stores those that missed. A key that
