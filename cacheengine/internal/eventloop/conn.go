@@ -43,6 +43,7 @@ type Conn struct {
 	want   int  // memory to wait for
 	grown  bool // the replies being written have moved to the tail of out
 
+	selfTuning           bool // a TCP socket whose receive buffer the kernel may still grow
 	drained              bool // the last read emptied the socket
 	eof, closing, doomed bool
 	impatient            bool // has waited too long for memory

@@ -117,7 +117,7 @@ func (l *Loop) admit(fd int, tcp bool) {
 		l.keep(connCost)
 		l.reap()
 	}
-	*c = Conn{loop: l, fd: fd, serial: l.counts.Accepted, events: unix.EPOLLIN}
+	*c = Conn{loop: l, fd: fd, selfTuning: tcp, serial: l.counts.Accepted, events: unix.EPOLLIN}
 	for fd >= len(l.conns) {
 		l.conns = append(l.conns, nil)
 	}
@@ -151,10 +151,20 @@ func tune(fd int, tcp bool) error {
 	// Keep-alives free the places of clients whose host has vanished.
 	const keepAliveSeconds = 300
 	return errors.Join(err,
-		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, sendBuffer),
 		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
 		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, keepAliveSeconds))
+}
+
+// narrow bounds what the kernel takes in from a client whose requests are being
+// held back. Doing so for every client would make large requests cost twice the CPU.
+func (c *Conn) narrow() {
+	if c.selfTuning {
+		c.selfTuning = false
+		if unix.SetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_RCVBUF, sendBuffer) != nil {
+			c.doom()
+		}
+	}
 }
 
 // connectionLimit lowers want to what leaves the process its spare descriptors.

@@ -211,6 +211,18 @@ func TestSlowReadersAreHeldBackAndLoseNothing(t *testing.T) {
 	}
 }
 
+func TestTheKernelHoldsLittleForASlowReaderOverTCP(t *testing.T) {
+	f := start(t, "tcp", patient, 0)
+	conn := f.dial()
+	f.send(conn, request(make([]byte, 2<<20), 1)) // which makes the kernel widen the socket
+	f.expect(conn, 1, 0)
+	f.send(conn, request(nil, 3<<20))
+	f.until("its socket is narrow again", func(s Stats) bool {
+		size, err := unix.GetsockoptInt(len(f.loop.conns)-1, unix.SOL_SOCKET, unix.SO_RCVBUF)
+		return err == nil && size <= 2*sendBuffer && s.Bytes > 2<<20
+	})
+}
+
 func TestMoreUnfinishedRequestsThanThereArePages(t *testing.T) {
 	f := start(t, "unix", patient, 0)
 	conns, whole := make([]net.Conn, 200), request(make([]byte, 30_000), 1)

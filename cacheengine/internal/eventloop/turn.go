@@ -219,6 +219,7 @@ func (c *Conn) block() {
 		c.watch(unix.EPOLLOUT | unix.EPOLLIN)
 	} else {
 		c.watch(unix.EPOLLOUT)
+		c.narrow()
 	}
 }
 
