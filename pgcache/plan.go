@@ -25,10 +25,7 @@ var hotPass, coldPass = pass{HotUsage, MaxUsage, 0, all}, pass{0, HotUsage - 1, 
 // ones left out.
 func passes(counts Histogram, room int64) (list []pass) {
 	for _, tier := range []pass{hotPass, coldPass} {
-		edge := tier.highest
-		for edge >= tier.lowest && counts.AtLeast(edge) <= room {
-			edge--
-		}
+		edge := min(lowestToFit(counts, room)-1, tier.highest)
 		if edge < tier.lowest {
 			list = append(list, tier)
 			continue
@@ -40,6 +37,14 @@ func passes(counts Histogram, room int64) (list []pass) {
 		}
 	}
 	return list
+}
+
+// lowestToFit is the lowest usage count whose blocks all fit, with the hotter ones.
+func lowestToFit(counts Histogram, room int64) (usage int) {
+	for usage <= MaxUsage && counts.AtLeast(usage) > room {
+		usage++
+	}
+	return usage
 }
 
 // pick returns the pass's share of the next range, which may be nothing.
@@ -77,6 +82,40 @@ func (p pass) batches(forks []Blocks, yield func(batch) bool) bool {
 	return next.blocks == 0 || yield(next)
 }
 
+// bridged returns b with each short stretch between two hot ranges made hot too,
+// if its usage counts are lowest or more. The server reopens a relation's files
+// for every range, so loading those blocks is quicker than stepping over them.
+func (b *Blocks) bridged(lowest int) Blocks {
+	const longest = 2
+	var (
+		joined  = Blocks{Fork: b.Fork, packed: make([]byte, 0, len(b.packed))}
+		stretch []Range // follows a hot range directly
+		hotEnd  = int64(-1 - longest)
+		end     uint32
+	)
+	for r := range b.Ranges() {
+		hot, follows := r.Usage >= HotUsage, r.First == end
+		if end = r.end(); !hot && follows && r.Usage >= lowest && int64(end) <= hotEnd+longest {
+			stretch = append(stretch, r)
+			continue
+		}
+		for _, cold := range stretch {
+			if hot && follows {
+				cold.Usage = HotUsage
+			}
+			joined.add(cold)
+		}
+		joined.add(r)
+		if stretch, hotEnd = stretch[:0], -1-longest; hot {
+			hotEnd = int64(end)
+		}
+	}
+	for _, cold := range stretch {
+		joined.add(cold)
+	}
+	return joined
+}
+
 // busiestFirst orders a snapshot's databases by their hot blocks.
 func busiestFirst(s *Snapshot) []uint32 {
 	hot := map[uint32]int64{}
@@ -86,21 +125,29 @@ func busiestFirst(s *Snapshot) []uint32 {
 	return slices.SortedFunc(maps.Keys(hot), func(a, b uint32) int { return cmp.Or(cmp.Compare(hot[b], hot[a]), cmp.Compare(a, b)) })
 }
 
-// plan yields the batches that load missing, hottest first. Within a pass it
-// stays with one database at a time, and takes small forks first: they are
-// catalogs and indexes, whose blocks serve more queries each.
-func plan(missing *Snapshot, unused int64) iter.Seq[batch] {
+// plan yields the batches that load missing, hottest first, given room for so
+// many blocks. Within a pass it stays with one database at a time, and takes
+// small forks first: they are catalogs and indexes, whose blocks serve more
+// queries each.
+func plan(missing *Snapshot, room int64) iter.Seq[batch] {
 	rank := map[uint32]int{}
 	for i, database := range busiestFirst(missing) {
 		rank[database] = i
 	}
-	forks := slices.Clone(missing.Forks)
+	const catalogShare = 64 // the loaders' own look-ups take a few of the buffers
+	room -= room / catalogShare
+	planned := Snapshot{Forks: slices.Clone(missing.Forks)}
+	forks := planned.Forks
+	if lowest := lowestToFit(missing.Counts(), room); lowest < HotUsage {
+		for i := range forks {
+			forks[i] = forks[i].bridged(lowest)
+		}
+	}
 	slices.SortStableFunc(forks, func(a, b Blocks) int {
 		return cmp.Or(cmp.Compare(rank[a.Database], rank[b.Database]), cmp.Compare(a.end, b.end))
 	})
 	return func(yield func(batch) bool) {
-		const catalogShare = 64 // the loaders' own look-ups take a few of the buffers
-		for _, p := range passes(missing.Counts(), unused-unused/catalogShare) {
+		for _, p := range passes(planned.Counts(), room) {
 			if !p.batches(forks, yield) {
 				return
 			}

@@ -105,7 +105,7 @@ func (p *prewarm) run(ctx context.Context, snapshot *Snapshot) error {
 	if err != nil {
 		return err
 	}
-	rest, err := p.load(ctx, plan(missing, p.unused))
+	rest, err := p.load(ctx, plan(missing, p.room()))
 	if rest == nil && err == nil { // a lock is often gone by the end
 		retry := p.postponed
 		p.postponed = nil
@@ -129,6 +129,16 @@ func (p *prewarm) run(ctx context.Context, snapshot *Snapshot) error {
 	// Loaders take a lost server for one database's trouble; this does not.
 	_, err = p.session.read(ctx)
 	return err
+}
+
+// room is how many blocks seem likely to fit, in the pool and in the host.
+func (p *prewarm) room() int64 {
+	if p.config.Room != nil {
+		if bytes, err := p.config.Room(); err == nil { // awaitMemory reports an error
+			return min(p.unused, max(bytes, 0)/p.report.Pool.BlockSize)
+		}
+	}
+	return p.unused
 }
 
 // favourHot reads the hot blocks that were loaded once more. Every restored

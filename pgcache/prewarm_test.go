@@ -220,7 +220,7 @@ func TestPrewarmStopsWhenTheHostHasNoRoom(t *testing.T) {
 	// Room that appears within the wait is used.
 	asked := 0
 	r.cluster.config.MemoryWait = time.Minute
-	r.cluster.config.Room = func() (int64, error) { asked++; return int64(asked-1) << 30, nil }
+	r.cluster.config.Room = func() (int64, error) { asked++; return int64(max(asked-2, 0)) << 30, nil }
 	r.prewarm(snapshot)
 	r.wantBack(snapshot)
 }

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -109,6 +110,18 @@ func TestAPoolThatJustFitsIsLoadedInLongRanges(t *testing.T) {
 			t.Errorf("%+v", first)
 		}
 		break
+	}
+}
+
+func TestShortColdStretchesAreLoadedWithTheirHotNeighbours(t *testing.T) {
+	m := model{0: 5, 1: 1, 2: 0, 3: 4, 4: 1, 5: 1, 6: 1, 7: 5, 8: 1, 10: 5}
+	for room, want := range map[int64][]span{100: {{0, 4}, {7, 1}, {10, 1}}, 9: {{0, 1}, {3, 1}, {7, 1}, {10, 1}}} {
+		for first := range plan(m.snapshot(), room) {
+			if got := first.parts[0].spans; !slices.Equal(got, want) {
+				t.Errorf("with room for %d: %v, want %v", room, got, want)
+			}
+			break
+		}
 	}
 }
 

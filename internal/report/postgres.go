@@ -79,8 +79,8 @@ func (p *Printer) PostgresAway(s pgcache.Status, now time.Time) {
 	if s.Refused {
 		state, next = "up, but cannot be read", "do as the message above says"
 	}
-	if s.Snapshot != nil {
-		next += `; a running agent then loads the snapshot into a restarted server, and so does "headroom pg prewarm"`
+	if s.Snapshot != nil && !s.Refused {
+		next += `; the agent then loads the snapshot, and so does "headroom pg prewarm"`
 	}
 	p.Row("server", Red, "%s", state)
 	p.problems(append([]string{s.Error}, s.Problems...))
