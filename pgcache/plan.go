@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 )
 
 // pass is one sweep over the forks, for the blocks with some usage counts. Of
@@ -122,7 +123,9 @@ func busiestFirst(s *Snapshot) []uint32 {
 	for i := range s.Forks {
 		hot[s.Forks[i].Database] += s.Forks[i].Counts.AtLeast(HotUsage)
 	}
-	return slices.SortedFunc(maps.Keys(hot), func(a, b uint32) int { return cmp.Or(cmp.Compare(hot[b], hot[a]), cmp.Compare(a, b)) })
+	order := slices.Sorted(maps.Keys(hot))
+	sort.SliceStable(order, func(i, j int) bool { return hot[order[i]] > hot[order[j]] })
+	return order
 }
 
 // plan yields the batches that load missing, hottest first, given room for so
@@ -143,8 +146,9 @@ func plan(missing *Snapshot, room int64) iter.Seq[batch] {
 			forks[i] = forks[i].bridged(lowest)
 		}
 	}
-	slices.SortStableFunc(forks, func(a, b Blocks) int {
-		return cmp.Or(cmp.Compare(rank[a.Database], rank[b.Database]), cmp.Compare(a.end, b.end))
+	sort.Slice(forks, func(i, j int) bool {
+		a, b := &forks[i], &forks[j]
+		return cmp.Or(cmp.Compare(rank[a.Database], rank[b.Database]), cmp.Compare(a.end, b.end), cmp.Compare(a.Node, b.Node)) < 0
 	})
 	return func(yield func(batch) bool) {
 		for _, p := range passes(planned.Counts(), room) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"syscall"
 	"time"
 )
@@ -157,7 +158,7 @@ func largest(pool *Snapshot, names map[uint32]string, top int) []Relation {
 			relations[len(relations)-1].Buffers[usage] += n
 		}
 	}
-	slices.SortStableFunc(relations, func(a, b Relation) int { return cmp.Compare(b.Buffers.Total(), a.Buffers.Total()) })
+	sort.SliceStable(relations, func(i, j int) bool { return relations[i].Buffers.Total() > relations[j].Buffers.Total() })
 	return slices.Clone(relations[:min(max(top, 0), len(relations))])
 }
 

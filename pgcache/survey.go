@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sort"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -38,7 +39,9 @@ type File struct {
 func SurveyFiles(ctx context.Context, paths []string, top int) (Survey, error) {
 	w := surveyor{top: top, seen: map[inode]bool{}, Survey: Survey{Paths: []File{}, Files: []File{}}}
 	// Deeper paths first: they then have their own totals, and their parents the rest.
-	for _, path := range slices.SortedStableFunc(slices.Values(paths), func(a, b string) int { return len(b) - len(a) }) {
+	paths = slices.Clone(paths)
+	sort.SliceStable(paths, func(i, j int) bool { return len(paths[i]) > len(paths[j]) })
+	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
 			w.skip(err)
@@ -56,7 +59,7 @@ func SurveyFiles(ctx context.Context, paths []string, top int) (Survey, error) {
 		w.Paths = append(w.Paths, File{path, total})
 		w.Total.add(total)
 	}
-	slices.SortFunc(w.Paths, mostResident)
+	mostResidentFirst(w.Paths)
 	w.trim()
 	return w.Survey, ctx.Err()
 }
@@ -141,12 +144,15 @@ func (w *surveyor) skip(err error) {
 }
 
 func (w *surveyor) trim() {
-	slices.SortFunc(w.Files, mostResident)
+	mostResidentFirst(w.Files)
 	if w.top > 0 {
 		w.Files = w.Files[:min(w.top, len(w.Files))]
 	}
 }
 
-func mostResident(a, b File) int {
-	return cmp.Or(cmp.Compare(b.Resident, a.Resident), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path))
+func mostResidentFirst(files []File) {
+	sort.Slice(files, func(i, j int) bool {
+		a, b := &files[i], &files[j]
+		return cmp.Or(cmp.Compare(b.Resident, a.Resident), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path)) < 0
+	})
 }

@@ -3,12 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"time"
 
+	"headroom/bench/internal/measure"
 	"headroom/internal/human"
 	"headroom/pgcache"
 )
@@ -58,29 +57,29 @@ func fillTables(tables int) func(*site, shape) {
 // cluster's files in the page cache. Status leaves out its second of watching.
 func measureCommands(r *run) {
 	program := r.build()
-	const layout = "%-24s %9s %9s %9s %9s %9s %10s %9s\n"
-	fmt.Printf("\n"+layout, "pg ...", "setup", "status", "snapshot", "prewarm", "(CPU)", "allocated", "file")
+	fmt.Printf("\n"+commandLayout, "pg ...", "setup", "status", "snapshot", "prewarm", "allocated", "file")
 	for _, shape := range shapes {
-		inner := &run{rounds: min(r.rounds, 3)}
-		s := newSite(inner, fmt.Sprintf("shared_buffers = %dMB", shape.megabytes), "max_wal_size = 4GB")
-		for i := range shape.databases {
-			s.SQL("postgres", fmt.Sprint("CREATE DATABASE d", i))
-		}
-		config := filepath.Join(s.Dir, "agent.toml")
-		s.must(os.WriteFile(config, fmt.Appendf(nil, "state_dir = 'state'\nruntime_dir = 'run'\n[postgres]\ndsn = %q\n", s.DSN(pgcache.DefaultRole)), 0o600))
-		pg := func(before func(), args ...string) time.Duration {
-			return inner.timeCommands(before, append([]string{program, "--config", config, "pg"}, args...))[0]
-		}
-		setup := pg(nil, "setup", "--apply", "--dsn", s.DSN("postgres"))
-		shape.fill(s, shape)
-		allocated, size := s.snapshotCost()
-		snapshot, status := pg(nil, "snapshot"), pg(nil, "status")-time.Second
-		prewarm := pg(s.Restart, "prewarm")
-		s.Down()
-		fmt.Printf(layout, shape.name, human.Duration(setup), human.Duration(status), human.Duration(snapshot),
-			human.Duration(prewarm), human.Duration(s.CPU()), human.Bytes(allocated), human.Bytes(size))
-		inner.finish()
+		run{rounds: min(r.rounds, 3)}.do(func(r *run) { shape.time(r, program) })
 	}
+}
+
+const commandLayout = "%-24s %9s %9s %9s %9s %10s %9s\n"
+
+func (shape shape) time(r *run, program string) {
+	s := newSite(r, fmt.Sprintf("shared_buffers = %dMB", shape.megabytes), "max_wal_size = 4GB")
+	for i := range shape.databases {
+		s.SQL("postgres", fmt.Sprint("CREATE DATABASE d", i))
+	}
+	config := r.Write("agent.toml", fmt.Sprintf("state_dir = 'state'\nruntime_dir = 'run'\n[postgres]\ndsn = %q\n", s.DSN(pgcache.DefaultRole)))
+	pg := func(before func(), args ...string) time.Duration {
+		return r.timeCommands(before, append([]string{program, "--config", config, "pg"}, args...))[0]
+	}
+	setup := pg(nil, "setup", "--apply", "--dsn", s.DSN("postgres"))
+	shape.fill(s, shape)
+	allocated, size := s.snapshotCost()
+	snapshot, status := pg(nil, "snapshot"), pg(nil, "status")-time.Second
+	fmt.Printf(commandLayout, shape.name, human.Duration(setup), human.Duration(status), human.Duration(snapshot),
+		human.Duration(pg(s.Restart, "prewarm")), human.Bytes(allocated), human.Bytes(size))
 }
 
 // snapshotCost counts all that a snapshot allocates, as if nothing were collected.
@@ -92,21 +91,14 @@ func (s *site) snapshotCost() (allocated uint64, fileSize int64) {
 		runtime.ReadMemStats(&before)
 		summary, err := keeper.Snapshot(context.Background(), false)
 		runtime.ReadMemStats(&after)
-		s.must(err)
+		measure.Check(err)
 		fileSize = summary.FileSize
 	}
 	return after.TotalAlloc - before.TotalAlloc, fileSize
 }
 
-func (r *run) tempDir() string {
-	dir, err := os.MkdirTemp("", "prewarm")
-	r.must(err)
-	r.Cleanup(func() { r.must(os.RemoveAll(dir)) })
-	return dir
-}
-
 func (r *run) build() (program string) {
-	program = filepath.Join(r.tempDir(), "headroom")
+	program = r.Path("headroom")
 	r.execute("env", "CGO_ENABLED=0", "go", "-C", "..", "build", "-o", program, "./cmd/headroom")
 	return program
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"headroom/bench/internal/measure"
 	"headroom/pgcache"
 )
 
@@ -61,7 +62,7 @@ func (s *site) timeLoad(c contender) (result load) {
 	}
 	stop()
 	pool, err := s.cluster.Capture(context.Background())
-	s.must(err)
+	measure.Check(err)
 	result.back = 1 - float64(s.snapshot.Without(pool).Counts().Total())/float64(s.snapshot.Counts().Total())
 	last := growth[len(growth)-1]
 	hot := last.touched - s.buffersAfterHottest()*pool.Pool.BlockSize
@@ -77,11 +78,11 @@ func (s *site) timeLoad(c contender) (result load) {
 func (s *site) touched() (bytes int64) {
 	const creator, resident = 4, 14
 	table, err := os.ReadFile("/proc/sysvipc/shm")
-	s.must(err)
+	measure.Check(err)
 	for line := range strings.Lines(string(table)) {
 		if fields := strings.Fields(line); fields[creator] == strconv.Itoa(s.PID()) {
 			bytes, err = strconv.ParseInt(fields[resident], 10, 64)
-			s.must(err)
+			measure.Check(err)
 		}
 	}
 	return bytes

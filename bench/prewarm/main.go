@@ -5,9 +5,9 @@ package main
 
 import (
 	"flag"
-	"fmt"
-	"os"
 	"slices"
+
+	"headroom/bench/internal/scratch"
 )
 
 func main() {
@@ -20,41 +20,23 @@ func main() {
 		run  func(*run)
 	}{{"load", compareLoads}, {"halved", compareHalved}, {"commands", measureCommands}, {"files", measureFiles}} {
 		if *only == "" || *only == part.name {
-			r := &run{rounds: *rounds, clustered: *clustered}
-			part.run(r)
-			r.finish()
+			run{rounds: *rounds, clustered: *clustered}.do(part.run)
 		}
 	}
 }
 
-// run stands in for a test, to which pgtest reports.
+// run is the options, and the scratch space of the part at hand.
 type run struct {
+	*scratch.Space
 	rounds    int
 	clustered bool
-	cleanups  []func()
 }
 
-func (r *run) Helper()                {}
-func (r *run) Cleanup(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
-
-func (r *run) Fatalf(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, format+"\n", args...)
-	r.finish()
-	os.Exit(1)
-}
-
-func (r *run) finish() {
-	cleanups := r.cleanups
-	r.cleanups = nil
-	for _, cleanup := range slices.Backward(cleanups) {
-		cleanup()
-	}
-}
-
-func (r *run) must(err error) {
-	if err != nil {
-		r.Fatalf("%v", err)
-	}
+// do gives work a space of its own.
+func (r run) do(work func(*run)) {
+	r.Space = scratch.New("prewarm")
+	defer r.Close()
+	work(&r)
 }
 
 func median[T any, N int64 | float64](samples []T, of func(T) N) N {

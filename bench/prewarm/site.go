@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"headroom/bench/internal/measure"
 	"headroom/internal/pgtest"
 	"headroom/pgcache"
 )
@@ -46,7 +47,7 @@ type site struct {
 
 func newSite(r *run, settings ...string) *site {
 	s := &site{run: r, Server: pgtest.Start(r, settings...)}
-	s.store.Dir = filepath.Join(s.Dir, "snapshots")
+	s.store.Dir = r.Path("snapshots")
 	s.cluster = pgcache.Open(pgcache.Config{DSN: s.DSN(pgcache.DefaultRole)})
 	return s
 }
@@ -56,7 +57,7 @@ func warmSite(r *run) *site {
 	s := newSite(r, "shared_buffers = 128MB", "shared_preload_libraries = pg_prewarm", "pg_prewarm.autoprewarm = off")
 	s.SQL("postgres", "CREATE DATABASE app")
 	admin := pgcache.Open(pgcache.Config{DSN: s.DSN("postgres")})
-	s.must(admin.Setup(context.Background(), pgcache.Setup{}, func(_ string, err error) { s.must(err) }))
+	measure.Check(admin.Setup(context.Background(), pgcache.Setup{}, func(_ string, err error) { measure.Check(err) }))
 	s.Run("pgbench", "--initialize", "--quiet", "--scale", strconv.Itoa(scale), "app")
 	random := rand.New(rand.NewPCG(1, 1))
 	for n := range activeRows {
@@ -71,9 +72,9 @@ func warmSite(r *run) *site {
 	s.SQL("app", "SELECT headroom.autoprewarm_dump_now()")
 	var err error
 	s.snapshot, err = s.cluster.Capture(context.Background())
-	r.must(err)
+	measure.Check(err)
 	s.peerDump, err = os.ReadFile(s.peerPath())
-	r.must(err)
+	measure.Check(err)
 	counts := s.snapshot.Counts()
 	fmt.Printf("\nPostgreSQL %s: %d blocks in a 128 MB pool, %d of them hot\n",
 		s.SQL("app", "SHOW server_version"), counts.Total(), counts.AtLeast(pgcache.HotUsage))
@@ -108,13 +109,13 @@ func (s *site) lookUp(keys []int) int64 {
 	plan := s.SQL("app", `EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON)
 		SELECT (SELECT abalance FROM pgbench_accounts WHERE aid = key) FROM unnest('{`+list+`}'::int[]) key`)
 	misses, err := strconv.ParseInt(readBlocks.FindStringSubmatch(plan)[1], 10, 64)
-	s.must(err)
+	measure.Check(err)
 	return misses
 }
 
 // chill drops the cluster's files from the page cache, and no others.
 func (s *site) chill() {
-	s.must(filepath.WalkDir(s.Data, func(path string, entry fs.DirEntry, err error) error {
+	measure.Check(filepath.WalkDir(s.Data, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
@@ -129,7 +130,7 @@ func (s *site) chill() {
 		return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
 	}))
 	survey, err := pgcache.SurveyFiles(context.Background(), []string{s.Data}, 1)
-	if s.must(err); survey.Total.Resident > 0 {
+	if measure.Check(err); survey.Total.Resident > 0 {
 		s.Fatalf("%d bytes of %s stay in the page cache; TMPDIR must be on a disk", survey.Total.Resident, s.Data)
 	}
 }
@@ -146,7 +147,7 @@ var contenders = []contender{{"autoprewarm", (*site).preparePeer}, {"Headroom", 
 func (s *site) preparePeer() (done func() bool, stop func()) {
 	const finished = "autoprewarm successfully prewarmed"
 	s.Configure("pg_prewarm.autoprewarm = on")
-	s.must(os.WriteFile(s.peerPath(), s.peerDump, 0o644))
+	measure.Check(os.WriteFile(s.peerPath(), s.peerDump, 0o644))
 	before := strings.Count(s.Log(), finished)
 	return func() bool { return strings.Count(s.Log(), finished) > before }, func() {}
 }
@@ -156,8 +157,8 @@ func (s *site) preparePeer() (done func() bool, stop func()) {
 func (s *site) prepareHeadroom() (done func() bool, stop func()) {
 	s.Configure("pg_prewarm.autoprewarm = off")
 	_, err := s.store.Save(s.snapshot, true)
-	s.must(err)
-	s.must(os.RemoveAll(filepath.Join(s.store.Dir, "prewarm.json")))
+	measure.Check(err)
+	measure.Check(os.RemoveAll(filepath.Join(s.store.Dir, "prewarm.json")))
 	keeper := pgcache.NewKeeper(s.cluster, pgcache.KeeperConfig{Store: s.store, Prewarm: true})
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
