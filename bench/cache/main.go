@@ -27,6 +27,7 @@ var sections = []section{
 	{"throughput", throughput},
 	{"mixed", mixed},
 	{"latency", latency},
+	{"leak", leak},
 	{"misses", misses},
 	{"breadth", breadth},
 }

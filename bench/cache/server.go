@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -18,8 +19,9 @@ import (
 type product struct {
 	name, program, versionFlag string
 
-	text bool // speaks memcached's protocol
-	args func(s *server, policy string) []string
+	text           bool   // speaks memcached's protocol
+	sampleInterval string // the agent's; a second if empty
+	args           func(s *server, policy string) []string
 	// shrink makes a running server lower its limit to an eighth, if it can.
 	shrink func(s *server)
 }
@@ -53,19 +55,21 @@ func headroomArgs(s *server, policy string) []string {
 runtime_dir = %[1]q
 [host]
 root = %[1]q
-sample_interval = "1s"
+sample_interval = %q
 [cache]
 listen = ["unix:%s", "tcp:%s"]
 tcp_without_password = true
 max_memory = "%dKiB"
 min_memory = "%dKiB"
 policy = %q
-`, s.dir, s.socket(), s.tcpAddress(), s.limit>>10, s.shrunkLimit()>>10, policy))
+`, s.dir, cmp.Or(s.sampleInterval, "1s"), s.socket(), s.tcpAddress(), s.limit>>10, s.shrunkLimit()>>10, policy))
 	return []string{"run", "--config", s.path("agent.toml")}
 }
 
-func (s *server) setAvailable(kiB int) {
-	write(s.path("proc/meminfo"), fmt.Sprintf("MemTotal: %d kB\nMemAvailable: %d kB\n", 16<<20, kiB))
+func (s *server) setAvailable(kiB int) { s.setMemory(16<<20, kiB) }
+
+func (s *server) setMemory(totalKiB, availableKiB int) {
+	write(s.path("proc/meminfo"), fmt.Sprintf("MemTotal: %d kB\nMemAvailable: %d kB\n", totalKiB, availableKiB))
 }
 
 func redisArgs(s *server, policy string) []string {

@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"headroom/internal/budget"
 	"headroom/internal/health"
 	"headroom/internal/human"
 )
 
-// CacheSizeCheck warns while giving way is costing the cache entries.
+// CacheSizeCheck warns while a cache that is in use stays shrunk.
 const CacheSizeCheck = CacheCheck + "_size"
 
 // The events of an episode of giving way.
@@ -25,9 +26,7 @@ type giveWay struct {
 	agent   *Agent
 	budget  budget.Budget
 	warning atomic.Pointer[health.Check]
-
-	evictions uint64 // the cache's count at the previous reading
-	costly    bool   // this episode has evicted something
+	used    bool // the cache has held something, or been asked for it
 }
 
 func startBudget(ctx context.Context, a *Agent) (feature, error) {
@@ -75,11 +74,9 @@ func (g *giveWay) step(ctx context.Context, t *Tick) {
 		return // a reload has just closed this cache
 	}
 
-	// An idle cache on a tight host loses nothing by a low limit, so it raises no warning.
-	evicted := before.Phase != budget.Full && stats.Evictions > g.evictions
-	g.costly = g.budget.Phase != budget.Full && (g.costly || evicted || g.budget.GaveBack > 0)
-	g.evictions = stats.Evictions
-	if g.costly {
+	// The cache is on by default, and on a host where nothing uses it its limit is no news.
+	g.used = g.used || stats.Entries > 0 || stats.Hits+stats.Misses > 0
+	if g.used && g.budget.Phase != budget.Full {
 		g.warning.Store(&health.Check{Name: CacheSizeCheck, State: health.Warning, Message: g.standing(r)})
 	} else {
 		g.warning.Store(nil)
@@ -87,6 +84,16 @@ func (g *giveWay) step(ctx context.Context, t *Tick) {
 	if e, ok := g.news(before, r); ok {
 		_ = g.agent.do(ctx, func() { g.agent.emit(e) }) // it fails only as the agent stops
 	}
+}
+
+// cachePatience shortens the gap to the next sample while the cache has memory to give.
+func cachePatience(t *Tick, gap time.Duration) time.Duration {
+	if t.Cache == nil {
+		return gap
+	}
+	r := hostReading(t)
+	r.Resident, r.Min = t.Cache.ResidentBytes, t.Cache.MinBytes
+	return r.Patience(gap)
 }
 
 func hostReading(t *Tick) budget.Reading {

@@ -65,6 +65,7 @@ func (a *Agent) step(ctx context.Context) time.Duration {
 	a.sample()
 	a.systemd.alive(a.tick)
 	a.gap = a.pace.Next(a.config.Health.Memory, a.systemd.limit(a.config.SampleInterval), a.tick.Elapsed, a.tick.Verdict)
+	a.gap = cachePatience(&a.tick, a.gap)
 	now := time.Now()
 	switch {
 	case a.tick.Elapsed < warmUp:

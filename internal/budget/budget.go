@@ -30,6 +30,11 @@ const (
 	forgiveAfter = time.Hour
 	// longestStep keeps a gap between readings from becoming a leap.
 	longestStep = 15 * time.Second
+
+	// fastestLeak, in bytes a second, must be seen before it reaches the threshold.
+	fastestLeak = 64 << 20
+	// leastPatience is for a host that is at the threshold already.
+	leastPatience = 100 * time.Millisecond
 )
 
 // Reading is the host and the cache at one moment. Sizes are bytes.
@@ -50,6 +55,16 @@ func (r Reading) ShrinkBelow() int64 { return r.level(shrinkBelow) }
 
 // GrowAbove returns the available memory over which it regrows.
 func (r Reading) GrowAbove() int64 { return r.level(growAbove) }
+
+// Patience returns how long the next reading may wait, up to longest. A cache that
+// has memory to give must not sleep through a leak that it could have absorbed.
+func (r Reading) Patience(longest time.Duration) time.Duration {
+	if !r.Known || r.Resident <= r.Min {
+		return longest
+	}
+	seconds := min(float64(r.Available-r.Threshold)/fastestLeak, longest.Seconds())
+	return min(max(time.Duration(seconds*float64(time.Second)), leastPatience), longest)
+}
 
 func (r Reading) level(quarters int64) int64 { return r.Threshold * quarters / 4 }
 

@@ -107,15 +107,15 @@ func TestCacheGivesWayToThrashing(t *testing.T) {
 	s.awaitLog("the cache gives way: the host is thrashing")
 }
 
-func TestALowLimitWarnsOnlyIfItCostsEntries(t *testing.T) {
+func TestALowLimitWarnsOnceTheCacheIsInUse(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "[cache]\nmax_memory = \"8MiB\"")
 	s.host.SetAvailable(15)
 	s.start()
 	s.awaitLog("the cache gives way")
 	if s.cacheSizeWarns() {
-		t.Error("an empty cache, which lost nothing, raised a warning")
+		t.Error("a cache that nothing uses raised a warning")
 	}
-	s.fillCache(8 * human.MiB)
-	s.eventually("status warns of a cache that evicts under its lowered limit", s.cacheSizeWarns)
+	s.ask(s.cache(), "SET k v", "+OK")
+	s.eventually("status warns of a shrunk cache, though it has lost nothing", s.cacheSizeWarns)
 }
