@@ -134,7 +134,7 @@ func (p *Prober) containerOOMKills() (uint64, bool) {
 // we do not: a sandbox has remounted /proc, uncovering the physical host's.
 func (p *Prober) hiddenLXCFS() error {
 	covered := func(process string) bool {
-		text, _ := p.readFile("proc/" + process + "/mountinfo")
+		text, _ := os.ReadFile(p.path("proc/" + process + "/mountinfo")) // it can be large, and is read once
 		for line := range strings.Lines(string(text)) {
 			if strings.Contains(line, " /proc/meminfo ") && strings.Contains(line, " - fuse.lxcfs ") {
 				return true

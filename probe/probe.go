@@ -74,13 +74,12 @@ func New(config Config) *Prober {
 // Reconfigure changes the root or the disks. Under the same root, stuck calls
 // and what is known of each filesystem carry over.
 func (p *Prober) Reconfigure(config Config) {
-	p.release()
-	root := p.root
-	p.tree, p.config = newTree(config.Root), &config
-	p.container, p.blinded = p.findContainer(), p.hiddenLXCFS()
-	if p.root != root {
-		p.looks = diskLooks{reader: newDiskReader(p.root), wake: p.looks.wake}
+	if root := newTree(config.Root); root.root != p.root {
+		p.release()
+		*p = Prober{tree: root, looks: diskLooks{reader: newDiskReader(root.root), wake: p.looks.wake}}
+		p.blinded = p.hiddenLXCFS()
 	}
+	p.config, p.container = &config, p.findContainer()
 }
 
 // Sample reads the host. A filesystem that has just hung holds it up for a

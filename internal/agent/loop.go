@@ -109,8 +109,9 @@ func (a *Agent) sample() {
 func (a *Agent) noteChanges(before, now Tick) {
 	warmed := before.Elapsed < warmUp && now.Elapsed >= warmUp
 	for _, c := range now.Verdict.Checks {
-		was := before.Verdict.Find(c.Name).State
-		if c.State != was && max(c.State, was) > health.OK || warmed && c.State == health.NotApplicable {
+		was := before.Verdict.Find(c.Name)
+		changed := c.State != was.State || c.Pending != was.Pending
+		if changed && max(c.State, was.State) > health.OK || warmed && c.State == health.NotApplicable {
 			a.emit(Event{Kind: Changed, Cause: c.Name, State: c.State, Message: c.Name + " is " + c.State.Words() + ": " + c.Message})
 		}
 	}

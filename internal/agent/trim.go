@@ -19,10 +19,8 @@ const (
 // startTrimming gives back the memory that starting and TLS leave behind. Go
 // would hold on to it for minutes.
 func startTrimming(context.Context, *Agent) (feature, error) {
-	timer := time.AfterFunc(trimDelay, func() {
-		debug.FreeOSMemory()
-		debug.SetGCPercent(gcPercent) // any sooner, it would collect twice
-	})
+	debug.SetGCPercent(gcPercent)
+	timer := time.AfterFunc(trimDelay, debug.FreeOSMemory)
 	var trimmed time.Duration
 	return feature{
 		observe: func(t *Tick) {

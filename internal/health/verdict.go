@@ -61,6 +61,8 @@ type Check struct {
 	Message string `json:"message"`
 	// Recovering says that no threshold is crossed, and only hysteresis holds the state.
 	Recovering bool `json:"recovering,omitempty"`
+	// Pending says that the state stands in for an answer that has yet to come.
+	Pending bool `json:"-"`
 	// Sustain is how long the check may block before that is an incident.
 	Sustain time.Duration `json:"-"`
 }

@@ -34,8 +34,8 @@ const (
 	Cyan   Color = "36"
 )
 
-// labelWidth fits the longest name of a check.
-const labelWidth = 15
+// labelWidth fits the name of each check that an agent has by default.
+const labelWidth = len("cache_thrashing ")
 
 // Printer writes to a terminal, a file or a pipe.
 type Printer struct {

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"headroom/internal/health"
 	"headroom/internal/human"
@@ -17,9 +18,7 @@ func (p *Printer) Verdict(v health.Verdict) {
 		p.memory(*v.Memory)
 	}
 	fmt.Fprintln(p)
-	for _, c := range v.Checks {
-		p.Check(c)
-	}
+	p.Checks(v.Checks)
 }
 
 // Headline writes the one line that a monitoring plugin leads with.
@@ -36,15 +35,21 @@ func (p *Printer) Headline(v health.Verdict) {
 	fmt.Fprintf(p, "%s: %s\n", p.Paint(StateColor(v.State), strings.ToUpper(v.State.Words())), human.Text(strings.Join(amiss, ", ")))
 }
 
-// Check writes one check's row.
-func (p *Printer) Check(c health.Check) {
-	const stateWidth = len("unhealthy  ")
-	state := c.State.String()
-	if c.State == health.NotApplicable {
-		state = "n/a"
+// Checks writes a row for each, with the states in one column.
+func (p *Printer) Checks(checks []health.Check) {
+	const stateWidth, widest = len("unhealthy  "), 2 * labelWidth
+	width := labelWidth
+	for _, c := range checks {
+		width = min(max(width, utf8.RuneCountInString(c.Name)+1), widest)
 	}
-	fmt.Fprintf(p, "%-*s%s%*s", labelWidth, human.Text(c.Name)+" ", p.Paint(StateColor(c.State), state), stateWidth-len(state), "")
-	p.wrap(labelWidth+stateWidth, Plain, c.Message)
+	for _, c := range checks {
+		state := c.State.String()
+		if c.State == health.NotApplicable {
+			state = "n/a"
+		}
+		fmt.Fprintf(p, "%-*s%s%*s", width, human.Text(c.Name)+" ", p.Paint(StateColor(c.State), state), stateWidth-len(state), "")
+		p.wrap(width+stateWidth, Plain, c.Message)
+	}
 }
 
 // Segment is one part of a bar.

@@ -140,6 +140,7 @@ func (w *watch) check(now time.Time) health.Check {
 	c := health.Check{State: health.Unknown, Message: "has yet to answer"}
 	switch {
 	case a == nil:
+		c.Pending = true
 		policy.Sustain += w.Timeout // it is no incident to be within one's time
 	case w.stale(a, now):
 		c.Message = fmt.Sprintf("its last answer is %s old, and one is due every %s; the agent may have been frozen",
