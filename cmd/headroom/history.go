@@ -85,10 +85,10 @@ func (c *cli) readHistory(ctx context.Context, from time.Time) (*history.Log, er
 	log.Append(unwritten.Points, unwritten.Events)
 	if errors.Is(unanswered, control.ErrNotRunning) && !log.Tail.At.IsZero() {
 		e := history.Event{
-			At: time.Now().Truncate(time.Second), Kind: why.NotRunning,
+			At: time.Now().Truncate(time.Second), Kind: history.NotRunning,
 			Message: "the agent is not running", Boot: probe.New(cfg.Probe).BootID(),
 		}
-		if !agent.NoteAbsence(&e, log.Tail) {
+		if !e.NoteAbsence(log.Tail) {
 			e.Absence = &history.Absence{Since: log.Tail.At, Clean: true}
 		}
 		log.Append(nil, []history.Event{e})

@@ -16,6 +16,7 @@ import (
 	"headroom/internal/control"
 	"headroom/internal/gate"
 	"headroom/internal/health"
+	"headroom/internal/history"
 	"headroom/probe"
 )
 
@@ -86,11 +87,11 @@ func Run(ctx context.Context, c *config.Config, options Options) error {
 		defer stop()
 	}
 	defer markRunning(c.StateDir)()
-	a.emit(Event{Kind: Started, Message: "headroom " + options.Version + " started, with " + configName(c)})
+	a.emit(Event{Kind: history.Started, Message: "headroom " + options.Version + " started, with " + configName(c)})
 	_ = a.prober.OnStall(ctx, a.wake) // without a trigger, the timer alone does the job
 	go a.reloads(ctx)
 	a.loop(ctx)
-	a.emit(Event{Kind: Stopped, Message: "stopped"})
+	a.emit(Event{Kind: history.Stopped, Message: "stopped"})
 	return nil
 }
 

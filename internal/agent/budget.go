@@ -8,6 +8,7 @@ import (
 
 	"headroom/internal/budget"
 	"headroom/internal/health"
+	"headroom/internal/history"
 	"headroom/internal/human"
 )
 
@@ -16,8 +17,8 @@ const CacheSizeCheck = CacheCheck + "_size"
 
 // The events of an episode of giving way.
 const (
-	CacheGaveWay EventKind = "cache_gave_way"
-	CacheRegrew  EventKind = "cache_regrew"
+	CacheGaveWay history.Kind = "cache_gave_way"
+	CacheRegrew  history.Kind = "cache_regrew"
 )
 
 // giveWay applies the budget to the cache. It runs beside the loop, because it

@@ -8,6 +8,7 @@ import (
 
 	"headroom/internal/control"
 	"headroom/internal/gate"
+	"headroom/internal/history"
 	"headroom/internal/human"
 )
 
@@ -123,10 +124,10 @@ func (a *Agent) acknowledge() (Event, error) {
 		return Event{}, fmt.Errorf("not acknowledged: %w", err)
 	}
 	if owed = max(owed, a.acknowledgeSecond()); owed == 0 {
-		return Event{Kind: Acknowledged, Message: "no silence was owed", Routine: true}, nil
+		return Event{Kind: history.Acknowledged, Message: "no silence was owed", Routine: true}, nil
 	}
 	a.pinger.pings.Hasten(time.Now())
-	return Event{Kind: Acknowledged, Message: "acknowledged: " + human.Duration(owed) + " of owed silence cleared, so pings resume"}, nil
+	return Event{Kind: history.Acknowledged, Message: "acknowledged: " + human.Duration(owed) + " of owed silence cleared, so pings resume"}, nil
 }
 
 func (a *Agent) maintain(span time.Duration) (Event, error) {
@@ -137,11 +138,11 @@ func (a *Agent) maintain(span time.Duration) (Event, error) {
 	a.gate.Maintain(now.Add(span))
 	a.second.gate.Maintain(now.Add(span))
 	if span <= 0 {
-		return Event{Kind: Maintenance, Message: "maintenance is off: breaches count again"}, nil
+		return Event{Kind: history.Maintenance, Message: "maintenance is off: breaches count again"}, nil
 	}
 	message := fmt.Sprintf("maintenance for %s: breaches are excused until %s", human.Duration(span), now.Add(span).Format(time.DateTime))
 	if a.gate.Owed(now) > 0 {
 		message += `; silence owed for an earlier incident stands until "headroom ack"`
 	}
-	return Event{Kind: Maintenance, Message: message}, nil
+	return Event{Kind: history.Maintenance, Message: message}, nil
 }

@@ -4,31 +4,13 @@ import (
 	"time"
 
 	"headroom/internal/health"
-)
-
-// EventKind names something that happened.
-type EventKind string
-
-// The kinds of event.
-const (
-	Started        EventKind = "started"
-	Stopped        EventKind = "stopped"
-	Reloaded       EventKind = "reloaded"
-	Changed        EventKind = "changed"
-	IncidentBegan  EventKind = "incident"
-	PingAccepted   EventKind = "ping_accepted"
-	PingFailed     EventKind = "ping_failed"
-	PingWithheld   EventKind = "ping_withheld"
-	ReportAccepted EventKind = "report_accepted"
-	ReportFailed   EventKind = "report_failed"
-	Maintenance    EventKind = "maintenance"
-	Acknowledged   EventKind = "acknowledged"
+	"headroom/internal/history"
 )
 
 // Event is a change worth keeping.
 type Event struct {
 	At   time.Time
-	Kind EventKind
+	Kind history.Kind
 	// Cause is the check that changed, or the cause of an incident.
 	Cause string
 	// State is the check's new one.

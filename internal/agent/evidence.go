@@ -67,10 +67,10 @@ func (h *chronicle) found(f consumers.Finding) {
 		message := consumers.Describe(f.Kill.Victims)
 		h.lastKill.Store(&kill{f.Kill, time.Now()})
 		h.a.log.printf("%s", message)
-		h.record(history.Lasting, Killed, message, f.Kill.Before, f.Kill.Victims)
+		h.record(history.Lasting, history.Killed, message, f.Kill.Before, f.Kill.Victims)
 	}
 	// If the host hangs before any incident is raised, this is all there will be.
-	h.record(history.Latest, Held, "", f.Holders, nil)
+	h.record(history.Latest, history.Held, "", f.Holders, nil)
 	if h.short.Load() {
 		h.recorder.SyncWithin(history.FineSpan)
 	}
@@ -84,7 +84,7 @@ func (h *chronicle) gatherEvidence(cause string) {
 	}
 	h.watcher.Ask(func() {
 		if holders := h.a.holders.Load(); holders != nil {
-			h.record(history.Lasting, Held, holders.Top(), *holders, nil)
+			h.record(history.Lasting, history.Held, holders.Top(), *holders, nil)
 		}
 	})
 }

@@ -12,25 +12,11 @@ import (
 	"headroom/internal/human"
 )
 
-// The kinds of event that only the history has.
-const (
-	// Held says who held memory at an incident, and Killed who held it before an OOM kill.
-	Held         EventKind = "held"
-	Killed       EventKind = "killed"
-	ClockStepped EventKind = "clock_stepped"
-)
-
-// The causes of PingFailed and ReportFailed.
-const (
-	NetworkCause  = "network"
-	ReceiverCause = "receiver"
-)
-
 func failureCause(err error) string {
 	if heartbeat.Unanswered(err) {
-		return NetworkCause
+		return history.NetworkCause
 	}
-	return ReceiverCause
+	return history.ReceiverCause
 }
 
 // chronicle keeps the history. The recorder and the watcher each do their
@@ -64,7 +50,7 @@ func (h *chronicle) begin(started history.Event) {
 	log := h.a.log
 	h.recorder = history.Record(history.Path(h.a.config.StateDir), func(w *history.Writer, tail history.Tail) {
 		shelf := history.Passing
-		if NoteAbsence(&started, tail) {
+		if started.NoteAbsence(tail) {
 			shelf = history.Lasting
 		}
 		w.AddEvent(shelf, started)
@@ -79,25 +65,6 @@ func (h *chronicle) begin(started history.Event) {
 	h.watch(h.a.config.Probe.Root)
 }
 
-// NoteAbsence adds to an event what lies between it and the end of the history,
-// and reports whether that was more than a quick restart.
-func NoteAbsence(e *history.Event, tail history.Tail) bool {
-	if tail.At.IsZero() {
-		return false
-	}
-	gone := history.Absence{
-		Since: tail.At, Clean: tail.Last.Kind == string(Stopped),
-		Rebooted: tail.Last.Boot != "" && e.Boot != "" && tail.Last.Boot != e.Boot,
-	}
-	if gone.Clean && !gone.Rebooted && e.At.Sub(gone.Since) < time.Minute {
-		return false
-	}
-	if e.Absence = &gone; !gone.Clean {
-		e.Holders = tail.Latest.Holders
-	}
-	return true
-}
-
 func (h *chronicle) observe(t *Tick) {
 	p := history.Measure(t.At, t.Verdict, t.Config.Health.Memory)
 	h.cache.measure(&p, t.Cache)
@@ -107,7 +74,7 @@ func (h *chronicle) observe(t *Tick) {
 		if step < 0 {
 			way = " back by "
 		}
-		h.a.emit(Event{Kind: ClockStepped, Message: "the clock stepped" + way + human.Duration(step.Abs())})
+		h.a.emit(Event{Kind: history.ClockStepped, Message: "the clock stepped" + way + human.Duration(step.Abs())})
 	}
 	if h.a.pinger.withheld && !t.At.Before(h.nextWithheld) && h.a.gate.Decide(t.At).Action == gate.Withhold {
 		h.countWithheld(t.At)
@@ -126,8 +93,8 @@ func (h *chronicle) countWithheld(now time.Time) {
 }
 
 func (h *chronicle) event(e Event) {
-	stored := history.Event{At: e.At, Kind: string(e.Kind), Cause: e.Cause, State: e.State, Message: e.Message, Boot: h.a.boot}
-	if e.Kind == Started {
+	stored := history.Event{At: e.At, Kind: e.Kind, Cause: e.Cause, State: e.State, Message: e.Message, Boot: h.a.boot}
+	if e.Kind == history.Started {
 		h.begin(stored)
 		return
 	}
@@ -136,27 +103,27 @@ func (h *chronicle) event(e Event) {
 	}
 	keep := !e.Routine
 	switch e.Kind {
-	case Stopped:
+	case history.Stopped:
 		return // stop records it, after everything else
-	case IncidentBegan:
+	case history.IncidentBegan:
 		h.silent = true
 		h.gatherer.Count(history.Incidents)
 		h.gatherer.Cut()
 		h.recorder.AddEvent(history.Lasting, stored)
 		h.gatherEvidence(e.Cause)
 		return
-	case Changed:
+	case history.Changed:
 		keep = e.State != health.NotApplicable
 		if e.State.Blocks() {
 			h.gatherer.Cut() // so that the sample which showed it is synced with it
 		}
-	case PingAccepted:
+	case history.PingAccepted:
 		h.gatherer.Count(history.PingsAccepted)
 		keep, h.silent, h.lastFailure = h.silent, false, ""
-	case PingFailed:
+	case history.PingFailed:
 		h.gatherer.Count(history.PingsFailed)
 		keep, h.silent, h.lastFailure = e.Cause != h.lastFailure, true, e.Cause
-	case PingWithheld:
+	case history.PingWithheld:
 		h.silent = true
 		h.countWithheld(e.At)
 	}
@@ -171,11 +138,11 @@ func (h *chronicle) stop() {
 	}
 	await(h.watcher.Close(), lookPatience)
 	h.gatherer.Cut()
-	h.recorder.AddEvent(history.Passing, history.Event{At: time.Now(), Kind: string(Stopped), Message: "the agent was stopped", Boot: h.a.boot})
+	h.recorder.AddEvent(history.Passing, history.Event{At: time.Now(), Kind: history.Stopped, Message: "the agent was stopped", Boot: h.a.boot})
 	await(h.recorder.Close(), exitPatience)
 }
 
 // record stores a finding about memory. Any goroutine may call it.
-func (h *chronicle) record(shelf history.Shelf, kind EventKind, message string, holders consumers.Holders, victims []consumers.Victim) {
-	h.recorder.AddEvent(shelf, history.Event{At: time.Now(), Kind: string(kind), Message: message, Boot: h.a.boot, Holders: &holders, Victims: victims})
+func (h *chronicle) record(shelf history.Shelf, kind history.Kind, message string, holders consumers.Holders, victims []consumers.Victim) {
+	h.recorder.AddEvent(shelf, history.Event{At: time.Now(), Kind: kind, Message: message, Boot: h.a.boot, Holders: &holders, Victims: victims})
 }

@@ -11,6 +11,7 @@ import (
 	"headroom/internal/config"
 	"headroom/internal/gate"
 	"headroom/internal/health"
+	"headroom/internal/history"
 	"headroom/internal/human"
 	"headroom/probe"
 )
@@ -112,7 +113,7 @@ func (a *Agent) noteChanges(before, now Tick) {
 		was := before.Verdict.Find(c.Name)
 		changed := c.State != was.State || c.Pending != was.Pending
 		if changed && max(c.State, was.State) > health.OK || warmed && c.State == health.NotApplicable {
-			a.emit(Event{Kind: Changed, Cause: c.Name, State: c.State, Message: c.Name + " is " + c.State.Words() + ": " + c.Message})
+			a.emit(Event{Kind: history.Changed, Cause: c.Name, State: c.State, Message: c.Name + " is " + c.State.Words() + ": " + c.Message})
 		}
 	}
 	if warmed && now.Verdict.State == health.OK {
@@ -136,7 +137,7 @@ func (a *Agent) noteFreeze(now time.Time) {
 
 func (a *Agent) begin(incidents []gate.Incident) {
 	for _, incident := range incidents {
-		a.emit(Event{Kind: IncidentBegan, Cause: incident.Cause, Message: "incident: " + incident.Cause + ": " + incident.Message})
+		a.emit(Event{Kind: history.IncidentBegan, Cause: incident.Cause, Message: "incident: " + incident.Cause + ": " + incident.Message})
 		a.pinger.reports.Hasten(incident.At)
 		a.shareIncident(incident)
 		a.save()

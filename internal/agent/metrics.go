@@ -8,6 +8,7 @@ import (
 	"headroom/internal/config"
 	"headroom/internal/exporter"
 	"headroom/internal/health"
+	"headroom/internal/history"
 )
 
 // MetricsCheck warns while /metrics cannot be served.
@@ -22,11 +23,11 @@ type metrics struct {
 	server  *exporter.Server
 	fault   error
 	tried   time.Time
-	events  map[EventKind]uint64
+	events  map[history.Kind]uint64
 }
 
 func startMetrics(_ context.Context, a *Agent) (feature, error) {
-	m := &metrics{a: a, events: map[EventKind]uint64{}}
+	m := &metrics{a: a, events: map[history.Kind]uint64{}}
 	m.configure(a.config)
 	return feature{judge: m.judge, event: func(e Event) { m.events[e.Kind]++ }, reload: m.configure, stop: m.close}, nil
 }

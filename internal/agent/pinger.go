@@ -11,6 +11,7 @@ import (
 	"headroom/internal/config"
 	"headroom/internal/gate"
 	"headroom/internal/health"
+	"headroom/internal/history"
 	"headroom/internal/human"
 )
 
@@ -152,7 +153,7 @@ func (p *pinger) withhold(now time.Time, reason string) time.Duration {
 	}
 	if !p.withheld {
 		p.withheld = true
-		p.emit(Event{Kind: PingWithheld, Message: "ping withheld: " + reason})
+		p.emit(Event{Kind: history.PingWithheld, Message: "ping withheld: " + reason})
 	}
 	if owed := p.gate.Owed(now); owed > 0 {
 		return owed
@@ -220,9 +221,9 @@ func (p *pinger) land(now time.Time, err error) {
 	switch retry := p.pings.Done(now, err); {
 	case retry:
 	case err != nil:
-		p.settle(gate.Ping, Event{Kind: PingFailed, Cause: failureCause(err), Message: "ping failed: " + p.lastError})
+		p.settle(gate.Ping, Event{Kind: history.PingFailed, Cause: failureCause(err), Message: "ping failed: " + p.lastError})
 	default:
-		p.settle(gate.Ping, Event{Kind: PingAccepted, Message: "ping accepted by " + p.client.Host(), Routine: routine})
+		p.settle(gate.Ping, Event{Kind: history.PingAccepted, Message: "ping accepted by " + p.client.Host(), Routine: routine})
 	}
 	p.withheld = false
 }
@@ -236,18 +237,18 @@ func (p *pinger) landReport(now time.Time, flight *attempt, err error) {
 	}
 	p.gate.Reported(err == nil)
 	if err != nil {
-		p.settle(gate.Report, Event{Kind: ReportFailed, Cause: failureCause(err), Message: "failure report not delivered: " + p.lastError})
+		p.settle(gate.Report, Event{Kind: history.ReportFailed, Cause: failureCause(err), Message: "failure report not delivered: " + p.lastError})
 		p.answer(gate.Ping, Delivery{Withheld: true, Message: "ping withheld: an incident could not be reported: " + p.lastError})
 		return
 	}
 	p.pings.Hasten(now) // the receiver should hear of the recovery at once
 	p.withheld = true
-	p.settle(gate.Report, Event{Kind: ReportAccepted, Message: "failure report accepted by " + p.client.Host()})
+	p.settle(gate.Report, Event{Kind: history.ReportAccepted, Message: "failure report accepted by " + p.client.Host()})
 }
 
 func (p *pinger) settle(action gate.Action, e Event) {
 	p.emit(e)
-	p.answer(action, Delivery{Accepted: e.Kind == PingAccepted || e.Kind == ReportAccepted, Message: e.Message})
+	p.answer(action, Delivery{Accepted: e.Kind == history.PingAccepted || e.Kind == history.ReportAccepted, Message: e.Message})
 }
 
 // request makes an attempt due now, and returns where its outcome will arrive.

@@ -7,6 +7,7 @@ import (
 
 	"headroom/internal/config"
 	"headroom/internal/health"
+	"headroom/internal/history"
 )
 
 func (a *Agent) reloads(ctx context.Context) {
@@ -47,7 +48,7 @@ func (a *Agent) reload(ctx context.Context) error {
 				f.reload(c)
 			}
 		}
-		a.emit(Event{Kind: Reloaded, Message: "reloaded " + configName(c)})
+		a.emit(Event{Kind: history.Reloaded, Message: "reloaded " + configName(c)})
 		a.announce()
 		a.save()
 		a.wake()

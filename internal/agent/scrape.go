@@ -7,6 +7,7 @@ import (
 	"headroom/internal/advice"
 	"headroom/internal/exporter"
 	"headroom/internal/health"
+	"headroom/internal/history"
 	"headroom/probe"
 )
 
@@ -16,7 +17,7 @@ type scrape struct {
 	a      *Agent
 	status Status
 	tick   Tick
-	events map[EventKind]uint64
+	events map[history.Kind]uint64
 }
 
 // figure writes a family of one series.
@@ -61,7 +62,7 @@ func (s *scrape) verdict() {
 		s.Add(f.SecondsLeft, "resource", f.Resource, "path", f.Path)
 	}
 	figure(s, "maintenance", truth(!s.status.MaintenanceUntil.IsZero()), "Whether breaches are excused.")
-	figure(s, "incidents_total", s.events[IncidentBegan], "Incidents since the agent started.")
+	figure(s, "incidents_total", s.events[history.IncidentBegan], "Incidents since the agent started.")
 	if i := s.status.LastIncident; i != nil {
 		s.Family("last_incident_timestamp_seconds", "When the latest incident began.").Add(unixSeconds(i.At), "cause", i.Cause)
 	}
@@ -84,9 +85,9 @@ func (s *scrape) heartbeats() {
 	each("failing", "Whether the last attempt failed.", func(h HeartbeatStatus) (float64, bool) { return truth(h.LastError != ""), true })
 	each("last_ping_timestamp_seconds", "When a ping was last accepted.", func(h HeartbeatStatus) (float64, bool) { return unixSeconds(h.LastPing), h.Armed })
 	s.Family("pings_total", "The main heartbeat's pings. A run of withheld ones counts once.")
-	s.Add(float64(s.events[PingAccepted]), "outcome", "accepted")
-	s.Add(float64(s.events[PingFailed]), "outcome", "failed")
-	s.Add(float64(s.events[PingWithheld]), "outcome", "withheld")
+	s.Add(float64(s.events[history.PingAccepted]), "outcome", "accepted")
+	s.Add(float64(s.events[history.PingFailed]), "outcome", "failed")
+	s.Add(float64(s.events[history.PingWithheld]), "outcome", "withheld")
 }
 
 func (s *scrape) memory() {

@@ -5,13 +5,11 @@ import (
 
 	"headroom/internal/config"
 	"headroom/internal/gate"
+	"headroom/internal/history"
 )
 
 // The second heartbeat is a pinger with a gate of its own, which warnings close
 // too. It is meant for a channel that pages nobody.
-
-// SecondHeartbeat is the kind of all its events, so that none passes for an alarm.
-const SecondHeartbeat EventKind = "warning_heartbeat"
 
 // wanted is the pinger's part of the agent's configuration.
 func (p *pinger) wanted() config.Heartbeat {
@@ -23,7 +21,7 @@ func (p *pinger) wanted() config.Heartbeat {
 
 func (p *pinger) emit(e Event) {
 	if p.warnings {
-		e.Kind, e.Message = SecondHeartbeat, "warning heartbeat: "+e.Message
+		e.Kind, e.Message = history.SecondHeartbeat, "warning heartbeat: "+e.Message
 	}
 	p.a.emit(e)
 }

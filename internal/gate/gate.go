@@ -83,7 +83,7 @@ func (g *Gate) Reconfigure(config Config) {
 	}
 	if config.Receiver != g.config.Receiver {
 		g.lastSent, g.lastAccepted, g.owedUntil = time.Time{}, time.Time{}, time.Time{}
-		g.unreported, g.alerted = g.Ongoing(), false
+		g.unreported, g.alerted = g.ongoing(), false
 	}
 	if !g.owedUntil.IsZero() {
 		g.owedUntil = g.lastSent.Add(config.Deadline)
@@ -137,8 +137,8 @@ func (g *Gate) Raise(now time.Time, cause, message string) []Incident {
 	return []Incident{*g.incident}
 }
 
-// Ongoing reports whether a check is still in the breach that made it an incident.
-func (g *Gate) Ongoing() bool {
+// ongoing reports whether a check is still in the breach that made it an incident.
+func (g *Gate) ongoing() bool {
 	for _, b := range g.breaches {
 		if b.incident {
 			return true
@@ -151,7 +151,7 @@ func (g *Gate) Ongoing() bool {
 // caller must have given it one just now.
 func (g *Gate) Decide(now time.Time) Decision {
 	owed := g.Owed(now)
-	if g.config.Report && g.unreported && g.incident != nil && (!g.tried || owed > 0 || g.Ongoing()) {
+	if g.config.Report && g.unreported && g.incident != nil && (!g.tried || owed > 0 || g.ongoing()) {
 		return Decision{Report, g.incident.Cause + ": " + g.incident.Message}
 	}
 	switch {

@@ -14,7 +14,7 @@ type Event struct {
 	At time.Time `json:"at"`
 	// Order is the place among all points and events, whatever the clock did.
 	Order   uint32       `json:"-"`
-	Kind    string       `json:"kind"`
+	Kind    Kind         `json:"kind"`
 	Cause   string       `json:"cause,omitempty"`
 	State   health.State `json:"state,omitempty"`
 	Message string       `json:"message,omitempty"`
@@ -32,6 +32,25 @@ type Absence struct {
 	// Clean says that the agent was stopped, and not killed or cut off.
 	Clean    bool `json:"clean"`
 	Rebooted bool `json:"rebooted"`
+}
+
+// NoteAbsence adds to an event what lies between it and the end of the history,
+// and reports whether that was more than a quick restart.
+func (e *Event) NoteAbsence(tail Tail) bool {
+	if tail.At.IsZero() {
+		return false
+	}
+	gone := Absence{
+		Since: tail.At, Clean: tail.Last.Kind == Stopped,
+		Rebooted: tail.Last.Boot != "" && e.Boot != "" && tail.Last.Boot != e.Boot,
+	}
+	if gone.Clean && !gone.Rebooted && e.At.Sub(gone.Since) < time.Minute {
+		return false
+	}
+	if e.Absence = &gone; !gone.Clean {
+		e.Holders = tail.Latest.Holders
+	}
+	return true
 }
 
 // Shelf is where an event is kept. Each forgets its own oldest first, so a

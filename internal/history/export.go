@@ -99,7 +99,7 @@ func (l *Log) WriteCSV(w io.Writer) error {
 			if e.Holders != nil && len(e.Holders.List) > 0 {
 				top = e.Holders.List[0].Name
 			}
-			copy(row[figures+seriesCount:], []string{cell(e.Kind), cell(e.Cause), cell(top), cell(e.Message)})
+			copy(row[figures+seriesCount:], []string{cell(string(e.Kind)), cell(e.Cause), cell(top), cell(e.Message)})
 			continue
 		}
 		p := &points[0]

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"headroom/internal/agent"
 	"headroom/internal/consumers"
 	"headroom/internal/gate"
 	"headroom/internal/health"
@@ -40,7 +39,7 @@ type Explanation struct {
 // Entry is one line of a timeline.
 type Entry struct {
 	At      time.Time    `json:"at"`
-	Kind    string       `json:"kind"`
+	Kind    history.Kind `json:"kind"`
 	Cause   string       `json:"cause,omitempty"`
 	State   health.State `json:"state,omitempty"`
 	Message string       `json:"message"`
@@ -102,7 +101,7 @@ func Explain(log *history.Log, i Incident, now time.Time) *Explanation {
 		}
 	}
 	resumed := len(log.Events)
-	if after := slices.IndexFunc(log.Events[i.last().index:], func(e history.Event) bool { return e.Kind == string(agent.PingAccepted) }); after >= 0 {
+	if after := slices.IndexFunc(log.Events[i.last().index:], func(e history.Event) bool { return e.Kind == history.PingAccepted }); after >= 0 {
 		resumed = i.last().index + after
 	}
 	x.frame(log.Points, now)
@@ -149,7 +148,7 @@ func (x *Explanation) tell(events []history.Event, resumed int) {
 	}
 	for index := start; index < len(events); index++ {
 		late := index > x.last().index && events[index].At.Sub(x.last().until).Abs() > related
-		if index == resumed || !late && (index < resumed || events[index].Kind == string(agent.Changed)) {
+		if index == resumed || !late && (index < resumed || events[index].Kind == history.Changed) {
 			x.add(events, index)
 		}
 	}
@@ -159,10 +158,10 @@ func (x *Explanation) tell(events []history.Event, resumed int) {
 func standingWarnings(events []history.Event) (standing []int) {
 	seen := map[string]bool{}
 	for index, e := range slices.Backward(events) {
-		if e.Kind == string(agent.Started) {
+		if e.Kind == history.Started {
 			break
 		}
-		if e.Kind == string(agent.Changed) && !seen[e.Cause] {
+		if e.Kind == history.Changed && !seen[e.Cause] {
 			if seen[e.Cause] = true; e.State > health.OK {
 				standing = append(standing, index)
 			}
@@ -177,24 +176,24 @@ func (x *Explanation) add(events []history.Event, index int) {
 	e := events[index]
 	at, isTrouble := slices.BinarySearchFunc(x.troubles, index, func(t trouble, index int) int { return cmp.Compare(t.index, index) })
 	entry := Entry{e.At, e.Kind, e.Cause, e.State, e.Message}
-	switch kind := agent.EventKind(e.Kind); {
-	case kind == agent.Held, e.Cause == gate.UncleanStop && !isTrouble:
+	switch kind := e.Kind; {
+	case kind == history.Held, e.Cause == gate.UncleanStop && !isTrouble:
 		return
-	case e.Cause == health.OOMKillCheck && (len(x.Victims) > 0 || kind == agent.Changed) && e.State != health.Unknown:
+	case e.Cause == health.OOMKillCheck && (len(x.Victims) > 0 || kind == history.Changed) && e.State != health.Unknown:
 		return
-	case kind == agent.Stopped && index+1 < len(events) && events[index+1].Absence != nil && index < x.last().index:
+	case kind == history.Stopped && index+1 < len(events) && events[index+1].Absence != nil && index < x.last().index:
 		return
-	case kind == agent.PingAccepted && index < x.first().index:
+	case kind == history.PingAccepted && index < x.first().index:
 		return
-	case kind == agent.PingWithheld: // the check's own entry has the figures
+	case kind == history.PingWithheld: // the check's own entry has the figures
 		parts := strings.SplitN(e.Message, ": ", 3)
 		entry.Message = strings.Join(parts[:min(len(parts), 2)], ": ")
-	case kind == agent.Changed && e.State.Blocks() && slices.Contains(x.Causes, e.Cause): // and the incident's has the remedy
+	case kind == history.Changed && e.State.Blocks() && slices.Contains(x.Causes, e.Cause): // and the incident's has the remedy
 		entry.Message, _, _ = strings.Cut(e.Message, "; ")
 	case isTrouble && e.Absence != nil:
 		t := x.troubles[at]
-		x.Timeline = append(x.Timeline, Entry{t.at, string(agent.IncidentBegan), t.cause, health.Unhealthy, t.words + nextStep(t.cause)})
-		if kind == NotRunning {
+		x.Timeline = append(x.Timeline, Entry{t.at, history.IncidentBegan, t.cause, health.Unhealthy, t.words + nextStep(t.cause)})
+		if kind == history.NotRunning {
 			return
 		}
 	case isTrouble:
@@ -232,7 +231,7 @@ func (x *Explanation) countPings(log *history.Log, resumed int) {
 		}
 	}
 	for _, e := range log.Events[x.first().index:x.last().index] {
-		if e.Kind == string(agent.PingAccepted) {
+		if e.Kind == history.PingAccepted {
 			p.Interludes = append(p.Interludes, e.At)
 		}
 	}

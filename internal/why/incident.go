@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"headroom/internal/agent"
 	"headroom/internal/gate"
 	"headroom/internal/health"
 	"headroom/internal/history"
@@ -21,9 +20,6 @@ const (
 	AgentStopped = "agent_stopped"
 	AgentKilled  = "agent_killed"
 )
-
-// NotRunning is the kind of the event that ends a history which no agent is adding to.
-const NotRunning = "not_running"
 
 // Troubles this close together are one incident, so that a leak, the kill and
 // the reboot that follow are told as one story; but it runs an hour at most.
@@ -57,20 +53,20 @@ func troubles(events []history.Event) (found []trouble) {
 	explained := false // this run's start has said how the last one ended
 	for i, e := range events {
 		t := trouble{index: i, at: e.At, until: e.At, cause: e.Cause}
-		switch kind := agent.EventKind(e.Kind); {
-		case kind == agent.Started || kind == NotRunning:
+		switch kind := e.Kind; {
+		case kind == history.Started || kind == history.NotRunning:
 			if explained = e.Absence != nil && !e.Absence.Clean; e.Absence == nil {
 				continue
 			}
 			t.at = e.Absence.Since
 			t.cause, t.words = absenceWords(e)
-		case kind == agent.Killed:
+		case kind == history.Killed:
 			t.cause, t.words = health.OOMKillCheck, e.Message
-		case kind == agent.IncidentBegan && (e.Cause != gate.UncleanStop || !explained):
+		case kind == history.IncidentBegan && (e.Cause != gate.UncleanStop || !explained):
 			t.words = incidentWords(e.Cause)
-		case kind == agent.PingFailed && e.Cause == agent.NetworkCause:
+		case kind == history.PingFailed && e.Cause == history.NetworkCause:
 			t.words = "the network was down, or the receiver was"
-		case kind == agent.PingFailed:
+		case kind == history.PingFailed:
 			t.words = "the receiver refused the ping"
 		default:
 			continue
@@ -82,7 +78,7 @@ func troubles(events []history.Event) (found []trouble) {
 
 func absenceWords(e history.Event) (cause, words string) {
 	end := "; it was back after " + human.Duration(e.At.Sub(e.Absence.Since).Round(time.Second))
-	if e.Kind == NotRunning {
+	if e.Kind == history.NotRunning {
 		end = "; the agent has not run since"
 	} else if e.At.Before(e.Absence.Since) {
 		end = "" // the clock went back, so how long is not known

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"headroom/internal/agent"
 	"headroom/internal/consumers"
 	"headroom/internal/health"
 	"headroom/internal/history"
@@ -18,8 +17,8 @@ type story struct{ history.Log }
 
 func (s *story) order() uint32 { return uint32(len(s.Events) + len(s.Points) + 1) }
 
-func (s *story) event(at int, kind agent.EventKind, cause string) *history.Event {
-	s.Events = append(s.Events, history.Event{At: minute(at), Order: s.order(), Kind: string(kind), Cause: cause, Message: string(kind) + " " + cause})
+func (s *story) event(at int, kind history.Kind, cause string) *history.Event {
+	s.Events = append(s.Events, history.Event{At: minute(at), Order: s.order(), Kind: kind, Cause: cause, Message: string(kind) + " " + cause})
 	return &s.Events[len(s.Events)-1]
 }
 
@@ -38,15 +37,15 @@ func (s *story) summaries() (all []string) {
 
 func TestEachKindOfSilenceHasItsWords(t *testing.T) {
 	var s story
-	s.event(0, agent.Started, "")
-	s.event(100, agent.PingFailed, agent.NetworkCause)
-	s.event(200, agent.PingFailed, agent.ReceiverCause)
-	s.event(330, agent.Started, "").Absence = &history.Absence{Since: minute(300), Clean: true}
-	s.event(402, agent.Started, "").Absence = &history.Absence{Since: minute(400), Clean: true, Rebooted: true}
-	s.event(501, agent.Started, "").Absence = &history.Absence{Since: minute(500)}
-	s.event(501, agent.IncidentBegan, "unclean_stop")
-	s.event(600, agent.IncidentBegan, "disk")
-	s.event(-9999, agent.Started, "").Absence = &history.Absence{Since: minute(700), Rebooted: true} // a host with no battery
+	s.event(0, history.Started, "")
+	s.event(100, history.PingFailed, history.NetworkCause)
+	s.event(200, history.PingFailed, history.ReceiverCause)
+	s.event(330, history.Started, "").Absence = &history.Absence{Since: minute(300), Clean: true}
+	s.event(402, history.Started, "").Absence = &history.Absence{Since: minute(400), Clean: true, Rebooted: true}
+	s.event(501, history.Started, "").Absence = &history.Absence{Since: minute(500)}
+	s.event(501, history.IncidentBegan, "unclean_stop")
+	s.event(600, history.IncidentBegan, "disk")
+	s.event(-9999, history.Started, "").Absence = &history.Absence{Since: minute(700), Rebooted: true} // a host with no battery
 	want := []string{
 		"the host went down with no shutdown, and rebooted",
 		"the disk check failed",
@@ -69,8 +68,8 @@ func TestEachKindOfSilenceHasItsWords(t *testing.T) {
 func TestAKillLoopIsToldAnHourAtATime(t *testing.T) {
 	var s story
 	for n := range 150 {
-		if s.event(n, agent.IncidentBegan, health.OOMKillCheck); n == 100 {
-			s.event(n, agent.PingAccepted, "")
+		if s.event(n, history.IncidentBegan, health.OOMKillCheck); n == 100 {
+			s.event(n, history.PingAccepted, "")
 		}
 	}
 	s.point(150, history.PingsWithheld, 1)
@@ -84,23 +83,23 @@ func TestAKillLoopIsToldAnHourAtATime(t *testing.T) {
 
 func TestAnExplanationHasTheWarningTheCacheAndThePings(t *testing.T) {
 	var s story
-	s.event(0, agent.Started, "")
-	s.event(10, agent.Changed, "disk_filling").State = health.Warning
-	s.event(20, agent.Changed, "disk_filling").State = health.OK
-	s.event(30, agent.Changed, "leak").State = health.Warning
+	s.event(0, history.Started, "")
+	s.event(10, history.Changed, "disk_filling").State = health.Warning
+	s.event(20, history.Changed, "disk_filling").State = health.OK
+	s.event(30, history.Changed, "leak").State = health.Warning
 	s.point(100, history.PingsWithheld, 1)
 	s.point(101, history.CacheGivenBack, 999)
 	s.point(290, history.PingsAccepted, 1)
 	s.point(295, history.CacheSize, 32<<20)
 	s.point(298, history.CacheGivenBack, 20<<20)
 	s.point(299, history.CacheGivenBack, 8<<20)
-	s.event(300, agent.IncidentBegan, health.MemoryCheck)
-	s.event(300, agent.Held, "").Holders = &consumers.Holders{Since: minute(295), List: []consumers.Holder{
+	s.event(300, history.IncidentBegan, health.MemoryCheck)
+	s.event(300, history.Held, "").Holders = &consumers.Holders{Since: minute(295), List: []consumers.Holder{
 		{Name: "db", Bytes: 200 << 20}, {Name: "leaky", Bytes: 150 << 20, Gained: 140 << 20},
 	}}
 	s.point(305, history.PingsWithheld, 1)
 	s.point(320, history.PingsWithheld, 1)
-	s.event(330, agent.PingAccepted, "")
+	s.event(330, history.PingAccepted, "")
 	s.point(331, history.PingsAccepted, 1)
 	s.point(400, history.PingsWithheld, 1)
 
