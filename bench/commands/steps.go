@@ -74,7 +74,8 @@ func replay(s *site) time.Duration {
 }
 
 func scrape(s *site) time.Duration {
-	response := measure.Must(http.Get("http://" + s.metrics + "/metrics"))
+	response, err := http.Get("http://" + s.metrics + "/metrics")
+	measure.Check(err)
 	defer response.Body.Close()
 	if page := measure.Must(io.ReadAll(response.Body)); !strings.Contains(string(page), mountPoint(1)) {
 		log.Panicf("the page lacks the disks:\n%.2000s", page)
