@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io"
+	"log"
 	"net"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"headroom/bench/internal/measure"
@@ -185,6 +187,9 @@ func (s *site) freezePostgres() {
 	end := s.during(spell{what: "a frozen PostgreSQL", lag: 2 * postgresPoll, unhealthy: true, incident: true}, func() {})
 	time.Sleep(2*postgresPoll + 3*sampleInterval)
 	end()
+	if measure.Must(measure.Must(procfs.NewProc(s.postgres.PID())).Stat()).State != "T" {
+		log.Panic("the run is void: something else, such as a shell that ended, has thawed PostgreSQL")
+	}
 	defer s.during(spell{what: "a thawing PostgreSQL"}, thaw)()
 	time.Sleep(reconnection)
 }
