@@ -28,6 +28,9 @@ const (
 	removalsPerStep = 200
 	sweepsPerStep   = 16
 	releasesPerStep = 32
+	// Over the limit the host is waiting for memory, so steps are this many times
+	// longer, and the pauses between them a smaller share.
+	haste = 2
 )
 
 // bookkeeping returns the size of the per-page tables, in whole pages.
@@ -45,6 +48,7 @@ func (s *Store) SetLimit(limit int64) {
 	s.limit = max(limit, s.fixedBytes+minPages*slab.PageSize)
 	s.target = int((s.limit-s.fixedBytes-s.Margin())/slab.PageSize) - indexPages
 	s.tightenBudget()
+	s.cut = cut{}
 	// Each class in use leaves half a page empty, so a small store uses fewer.
 	switch {
 	case s.limit < 2<<20:
@@ -98,12 +102,16 @@ func (s *Store) Untidy() bool { return len(s.flushed) > 0 || s.heap.SparePages()
 // Upkeep does a short step of shrinking, flushing, expiring and returning memory,
 // and reports whether there is more to do.
 func (s *Store) Upkeep() (more bool) {
+	removals, releases := removalsPerStep, releasesPerStep
+	if s.OverLimit() {
+		removals, releases = haste*removals, haste*releases
+	}
 	if s.heap.SparePages() > keptPages || s.ResidentBytes() > s.limit {
-		s.heap.Release(releasesPerStep)
+		s.heap.Release(releases)
 	}
 	sweeps := sweepsPerStep
 	before := s.heap.SlotBytes()
-	for work := 0; work < removalsPerStep && before-s.heap.SlotBytes() < releasesPerStep*slab.PageSize; work++ {
+	for work := 0; work < removals && before-s.heap.SlotBytes() < int64(releases)*slab.PageSize; work++ {
 		expirations := s.Expirations
 		if !s.reclaim(&sweeps) && (sweeps == 0 || !s.evictExcess()) {
 			more = sweeps == 0

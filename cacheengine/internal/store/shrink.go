@@ -12,6 +12,7 @@ const (
 	bulkEntries    = 4096 // a smaller store is soon done either way
 	cutoffSample   = 64
 	pagesPerSearch = 64
+	pagesPerCut    = 8
 )
 
 // evictExcess evicts one entry if the store is above its limit, and reports whether it did.
@@ -28,8 +29,7 @@ func (s *Store) evictExcess() bool {
 
 // chooseFromPage is for a deep cut. It takes every entry of the next page that is
 // colder than a cutoff, which reads memory in order and so costs far less than
-// sampling for each. The cutoff selects little more than half of the share that
-// has to go, so that a lucky sample condemns nothing that should stay.
+// sampling for each.
 func (s *Store) chooseFromPage() {
 	used := s.heap.UsedPages()
 	excess := used - s.target
@@ -40,13 +40,7 @@ func (s *Store) chooseFromPage() {
 	if p == 0 {
 		return
 	}
-	var scores [cutoffSample]uint32
-	for i, r := range s.sample(len(scores)) {
-		scores[i] = s.ranker.score(s.unsized(r).stamp())
-	}
-	slices.Sort(scores[:])
-	cutoff := scores[len(scores)-1-len(scores)*5/8*excess/used]
-
+	cutoff := s.cutoff(excess, used)
 	size := s.heap.Class(p).Size()
 	for i := range s.heap.Count(p) {
 		r := p.Slot(i, size)
@@ -55,6 +49,28 @@ func (s *Store) chooseFromPage() {
 			s.prefetchBucketOf(r)
 		}
 	}
+}
+
+// A cut is the score above which entries go. It stands for a few pages, or until the clock ticks.
+type cut struct {
+	score uint32
+	at    stamp
+	pages int
+}
+
+// cutoff selects little more than half of the share that has to go, so that a
+// lucky sample condemns nothing that should stay.
+func (s *Store) cutoff(excess, used int) uint32 {
+	if s.cut.pages--; s.cut.pages > 0 && s.cut.at == s.ranker.now {
+		return s.cut.score
+	}
+	var scores [cutoffSample]uint32
+	for i, r := range s.sample(len(scores)) {
+		scores[i] = s.ranker.score(s.unsized(r).stamp())
+	}
+	slices.Sort(scores[:])
+	s.cut = cut{scores[len(scores)-1-len(scores)*5/8*excess/used], s.ranker.now, pagesPerCut}
+	return s.cut.score
 }
 
 // nextRecordPage goes round the heap, and returns 0 if it finds none nearby.

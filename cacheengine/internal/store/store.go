@@ -50,6 +50,7 @@ type Store struct {
 	samples  int
 	victims  []candidate // chosen, and not yet evicted
 	hand     slab.Page   // the last that chooseFromPage searched
+	cut      cut
 	pinned   slab.Ref
 	source   slab.Ref // of the Copy in progress; it is kept and followed as pinned is
 	hooks    Hooks
