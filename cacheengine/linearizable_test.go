@@ -18,7 +18,7 @@ import (
 func TestLinearizable(t *testing.T) {
 	c := open(t, cacheengine.Config{MaxMemory: 2 * mib, Policy: cacheengine.Random})
 	h := &history{}
-	c.Keyspace().OnEvict(func(key []byte, _ bool) {
+	c.Keyspace().OnEvict(func(key []byte) {
 		if len(key) == 1 {
 			h.record(call{"evict", string(key), 0}, func() int { return 0 })
 		}

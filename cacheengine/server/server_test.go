@@ -47,6 +47,7 @@ func TestStrangersGiveUpTheirPlaces(t *testing.T) {
 	member.check("AUTH s3cret", "+OK")
 	for _, stranger := range []*client{f.dial(), f.dial()} {
 		f.dial().check("AUTH s3cret", "+OK")
+		stranger.expect("-ERR max number of clients reached", "a newcomer")
 		stranger.expect("!closed", "a newcomer")
 	}
 	f.dial().expect("-ERR max number of clients reached", "three members")

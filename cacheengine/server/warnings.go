@@ -59,7 +59,7 @@ func (w *warnings) refused(name string, why cause) { w.note(&w.refusals[why], []
 
 func (w *warnings) panicked() { w.note(&w.panics, nil) }
 
-func (w *warnings) evicted(key []byte, _ bool) {
+func (w *warnings) evicted(key []byte) {
 	if word := lockWord(key); word != nil {
 		w.note(&w.locks, word)
 	}

@@ -138,6 +138,7 @@ func (l *Loop) dismissStranger() bool {
 		return false
 	}
 	l.counts.Rejected++
+	oldest.transmit(l.rejection)
 	oldest.doom()
 	l.reap()
 	return true

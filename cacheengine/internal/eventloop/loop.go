@@ -22,7 +22,7 @@ type Config struct {
 	NewSession func(*Conn) Session
 	// MaxConns lowers the limit on connections; zero leaves it.
 	MaxConns int
-	// Rejection is sent to a client that is over the limit.
+	// Rejection is sent to a client that is over the limit, or loses its place.
 	Rejection []byte
 }
 

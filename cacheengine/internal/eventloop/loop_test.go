@@ -295,6 +295,26 @@ func TestClientsOverTheLimitAreToldSo(t *testing.T) {
 	f.expect(conn, 1, 1)
 }
 
+func TestPlacesThatWereTakenStayPaidFor(t *testing.T) {
+	const largest, crowd = poolSize - 2*readSize, 200
+	f := start(t, "unix", patient, 0)
+	conns := []net.Conn{f.dial()}
+	f.send(conns[0], request(nil, largest))
+	f.expect(conns[0], largest, 0)
+	for range crowd {
+		conns = append(conns, f.dial())
+	}
+	f.until("all are in", func(s Stats) bool { return s.Conns == len(conns) })
+	for _, conn := range conns[1:] {
+		conn.Close()
+	}
+	f.until("one is left", func(s Stats) bool { return s.Conns == 1 })
+	f.send(conns[0], request(nil, largest))
+	if _, err := conns[0].Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v, want the session to give up", err)
+	}
+}
+
 func TestTheLimitLeavesDescriptorsSpare(t *testing.T) {
 	var original unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &original); err != nil {

@@ -1,28 +1,20 @@
 package eventloop
 
 import (
-	"unsafe"
-
 	"golang.org/x/sys/unix"
+
+	"headroom/cacheengine/internal/mem"
 )
 
 // None of these calls can block, so they go straight to the kernel. Telling the
 // scheduler about each would add a tenth to the cost of a request.
 
 func recv(fd int, p []byte, flags int) (int, unix.Errno) {
-	return transfer(unix.SYS_RECVFROM, fd, p, flags)
+	return mem.Transfer(unix.SYS_RECVFROM, fd, p, flags)
 }
 
 func send(fd int, p []byte) (int, unix.Errno) {
-	return transfer(unix.SYS_SENDTO, fd, p, unix.MSG_NOSIGNAL)
-}
-
-func transfer(call uintptr, fd int, p []byte, flags int) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), uintptr(flags), 0, 0)
-	if errno != 0 {
-		return 0, errno
-	}
-	return int(n), 0
+	return mem.Transfer(unix.SYS_SENDTO, fd, p, unix.MSG_NOSIGNAL)
 }
 
 // accept differs from unix.Accept4 in not allocating the peer's address.

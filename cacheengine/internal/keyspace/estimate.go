@@ -56,16 +56,6 @@ func (tx *Tx) CountLookup(db int, key []byte, hit bool) {
 	}
 }
 
-// wrote follows each change to a key.
-func (tx *Tx) wrote(db int, key []byte) {
-	for len(tx.orphans) > maxOrphans {
-		tx.reclaimPart()
-	}
-	if tx.rest--; tx.rest < 0 {
-		tx.sampleWrite(db, key)
-	}
-}
-
 func (tx *Tx) awake() bool {
 	if tx.rest = math.MaxInt64; tx.sampler != nil {
 		tx.rest = tx.sampler.Rest()

@@ -83,9 +83,9 @@ func (tx *Tx) Inspect(db int, key []byte) (Entry, bool) {
 	return Entry{e, tx}, ok
 }
 
-// PutGuarded is Put for a guarded record. The deadline includes its grace.
+// PutGuarded is Set for a guarded record. The deadline includes its grace.
 func (tx *Tx) PutGuarded(db int, key, meta, value []byte, deadline int64) error {
-	return tx.Put(db, key, Record{Kind: guarded, Meta: meta, Value: value, Deadline: deadline})
+	return tx.put(db, key, &store.Record{Kind: uint8(guarded), Meta: meta, Value: value, Deadline: deadline})
 }
 
 // Purge deletes the withheld keys among about count of a database's, from a cursor as Scan takes,

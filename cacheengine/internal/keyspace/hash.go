@@ -3,7 +3,6 @@ package keyspace
 import (
 	"encoding/binary"
 	"hash/maphash"
-	"math/rand/v2"
 
 	"headroom/cacheengine/internal/linear"
 	"headroom/cacheengine/internal/store"
@@ -87,45 +86,6 @@ func (tx *Tx) HashScan(e Entry, cursor uint64, count int, visit func(field []byt
 			return cursor
 		}
 	}
-}
-
-// HashSample visits n fields of a large hash, picked at random, in a time that
-// depends only on n. They are distinct unless repeats is set. It reports false,
-// perhaps after some visits, if the caller should go through the whole hash instead.
-func (tx *Tx) HashSample(e Entry, n int, repeats bool, visit func(field []byte, value Value)) bool {
-	const leastPartsPerPick = 8
-	h := hashOf(e.stored)
-	if n > int(h.shape)/leastPartsPerPick {
-		return false
-	}
-	for i := range uint64(n) {
-		first, end := uint32(0), uint32(h.shape)
-		if !repeats { // each pick has parts of its own
-			first, end = uint32(uint64(end)*i/uint64(n)), uint32(uint64(end)*(i+1)/uint64(n))
-		}
-		if !tx.pickField(e.stored, h, first, end, visit) {
-			return false
-		}
-	}
-	return true
-}
-
-// pickField draws a part, and a place among as many as the fullest parts have,
-// until a field is there. So those in short parts are not favoured.
-func (tx *Tx) pickField(e store.Entry, h hash, first, end uint32, visit func([]byte, Value)) bool {
-	const tries = 100
-	places := 2*h.count/uint32(h.shape) + 4
-	for range tries {
-		place := rand.Uint32N(places)
-		for field, value := range tx.readFields(e, h, first+rand.Uint32N(end-first)).all {
-			if place == 0 {
-				visit(field, Value{value, tx})
-				return true
-			}
-			place--
-		}
-	}
-	return false
 }
 
 // readFields copies one part, or all of a small hash, to the first buffer.

@@ -15,14 +15,6 @@ const (
 	Hash
 )
 
-// Record is a value with all that is kept beside it.
-type Record struct {
-	Kind     Kind
-	Meta     []byte // at most store.MaxMetaSize
-	Value    []byte
-	Deadline int64 // Unix milliseconds; 0 is none
-}
-
 // Entry is a handle on a key's value. It is valid until the transaction next
 // looks up a key or writes.
 type Entry struct {
@@ -92,15 +84,11 @@ func (tx *Tx) Get(db int, key []byte) (Entry, bool) {
 	return e, ok
 }
 
-// Set stores a string, as Put does.
+// Set replaces whatever a key holds with a string. The deadline is in Unix
+// milliseconds, or 0. If it has passed or the value is refused, the key is deleted
+// and nothing is evicted.
 func (tx *Tx) Set(db int, key, value []byte, deadline int64) error {
 	return tx.put(db, key, &store.Record{Value: value, Deadline: deadline})
-}
-
-// Put replaces whatever a key holds. If the deadline has passed or the record is
-// refused, the key is deleted and nothing is evicted.
-func (tx *Tx) Put(db int, key []byte, rec Record) error {
-	return tx.put(db, key, &store.Record{Kind: uint8(rec.Kind), Meta: rec.Meta, Value: rec.Value, Deadline: rec.Deadline})
 }
 
 func (tx *Tx) put(db int, key []byte, rec *store.Record) error {
@@ -129,7 +117,7 @@ func (tx *Tx) put(db int, key []byte, rec *store.Record) error {
 func (e Entry) Editable() bool { return Kind(e.stored.Kind()) == String && e.stored.Chained() }
 
 // WriteAt puts part into the editable entry of a key, which grows as needed, with
-// zeros up to offset. It is refused as Put is.
+// zeros up to offset. It is refused as Set is.
 func (tx *Tx) WriteAt(db int, key []byte, e Entry, offset int, part []byte) error {
 	if max(e.Len(), offset+len(part)) > tx.MaxValueSize() {
 		return tx.refuse(db, key, tx.MaxValueSize())
@@ -139,6 +127,16 @@ func (tx *Tx) WriteAt(db int, key []byte, e Entry, offset int, part []byte) erro
 		return ErrTooLarge
 	}
 	return nil
+}
+
+// wrote follows each change to a key.
+func (tx *Tx) wrote(db int, key []byte) {
+	for len(tx.orphans) > maxOrphans {
+		tx.reclaimPart()
+	}
+	if tx.rest--; tx.rest < 0 {
+		tx.sampleWrite(db, key)
+	}
 }
 
 func (tx *Tx) checkKey(key []byte) error {

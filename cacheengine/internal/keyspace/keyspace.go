@@ -76,7 +76,7 @@ type Tx struct {
 	refusal               error // the latest for size,
 	refusalAt             int   // and the size that it names
 
-	onEvict func(key []byte, hasDeadline bool)
+	onEvict func(key []byte)
 	onPanic func(any)
 
 	fieldSeed  maphash.Seed
@@ -158,7 +158,7 @@ func (tx *Tx) Unlock() {
 
 // OnEvict sets a function that sees each evicted key. It runs under the lock,
 // and the key is valid only during the call.
-func (ks *Keyspace) OnEvict(f func(key []byte, hasDeadline bool)) {
+func (ks *Keyspace) OnEvict(f func(key []byte)) {
 	tx := ks.Lock()
 	defer tx.Unlock()
 	tx.onEvict = f
@@ -184,7 +184,7 @@ func (ks *Keyspace) KeepMargin() {
 func (tx *Tx) evicting(e store.Entry) {
 	if tx.onEvict != nil {
 		tx.evictedKey = e.AppendKey(tx.evictedKey[:0])
-		tx.onEvict(tx.evictedKey, e.Deadline() != 0)
+		tx.onEvict(tx.evictedKey)
 	}
 }
 

@@ -155,7 +155,7 @@ func TestAPanicInUpkeepEmptiesTheKeyspace(t *testing.T) {
 		ks.OnPanic(func(cause any) { heard = cause })
 		tx := ks.Lock()
 		fill(tx, 0, "k", 20_000, 100)
-		tx.onEvict = func([]byte, bool) { panic("broken") }
+		tx.onEvict = func([]byte) { panic("broken") }
 		_ = tx.SetLimit(mib)
 		tx.Unlock()
 		time.Sleep(time.Second)
@@ -172,4 +172,30 @@ func TestAPanicInUpkeepEmptiesTheKeyspace(t *testing.T) {
 			t.Error("the keyspace did not recover")
 		}
 	})
+}
+
+func TestRemovedHashesDoNotPileUpOnTheHeap(t *testing.T) {
+	tx := locked(t, Config{MaxMemory: 32 * mib})
+	for range 4 * maxOrphans {
+		if _, err := tx.HashSet(0, nil, [][]byte{nil, make([]byte, apartBytes)}); err != nil {
+			t.Fatal(err)
+		}
+		if tx.Delete(0, nil); len(tx.orphans) > maxOrphans {
+			t.Fatalf("%d are waiting", len(tx.orphans))
+		}
+	}
+}
+
+func TestALongValueIsRenamedAndExtendedWithoutACopy(t *testing.T) {
+	tx := locked(t, Config{MaxMemory: 8 * mib})
+	if err := tx.Set(0, []byte("k"), make([]byte, mib/2), 0); err != nil {
+		t.Fatal(err)
+	}
+	before := tx.Stats().ResidentBytes
+	_, errRename := tx.Rename(0, []byte("k"), 1, []byte("a longer key"))
+	e, _ := tx.Peek(1, []byte("a longer key"))
+	errWrite := tx.WriteAt(1, []byte("a longer key"), e, e.Len(), make([]byte, 1000))
+	if grown := tx.Stats().ResidentBytes - before; errRename != nil || errWrite != nil || grown > mib/8 {
+		t.Errorf("it took %d bytes more (%v, %v)", grown, errRename, errWrite)
+	}
 }

@@ -52,7 +52,7 @@ func TestModel(t *testing.T) {
 			m := &model{T: t, rng: rand.New(rand.NewPCG(uint64(seed), 1)), now: 1e12, keys: tc.keys, noise: make([]byte, 1<<20)}
 			_, _ = rand.NewChaCha8([32]byte{}).Read(m.noise)
 			m.tx = locked(t, Config{MaxMemory: tc.memory, Policy: tc.policy, Now: func() time.Time { return time.UnixMilli(m.now) }})
-			m.tx.onEvict = func(key []byte, _ bool) { m.evicted = append(m.evicted, string(key)) }
+			m.tx.onEvict = func(key []byte) { m.evicted = append(m.evicted, string(key)) }
 			m.tx.StartEstimator()
 			m.flushAll()
 			for i := range 60_000 {
@@ -205,11 +205,11 @@ func (m *model) applyEvictions() {
 }
 
 func (m *model) put(db int, key string) {
-	rec := Record{Value: m.value(), Deadline: m.deadline()}
+	rec := store.Record{Value: m.value(), Deadline: m.deadline()}
 	if m.rng.IntN(10) == 0 {
 		rec.Meta = m.bytes([]int{16, store.MaxMetaSize}[m.rng.IntN(2)])
 	}
-	err := m.tx.Put(db, []byte(key), rec)
+	err := m.tx.put(db, []byte(key), new(rec))
 	if len(rec.Value) > m.tx.MaxValueSize() {
 		m.expect(errors.Is(err, ErrTooLarge) && len(m.evicted) == 0, "refusal", key)
 		delete(m.dbs[db], key)

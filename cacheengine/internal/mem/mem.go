@@ -1,5 +1,5 @@
 // Package mem maps memory that the Go runtime does not manage. It holds all of
-// the store's unsafe code, and knows nothing of what is stored there.
+// the engine's unsafe code, and knows nothing of what is stored there.
 package mem
 
 import (
