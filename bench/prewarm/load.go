@@ -14,10 +14,10 @@ import (
 )
 
 type load struct {
-	hot, whole float64 // seconds from launching the server
-	cpu        float64 // the server's seconds, from launch to exit
-	read       int64   // bytes from the disk
-	back       float64 // share of the snapshot
+	hot, whole, done float64 // seconds from launching the server
+	cpu              float64 // the server's seconds, from launch to exit
+	read             int64   // bytes from the disk
+	back             float64 // share of the snapshot
 }
 
 func compareLoads(r *run) {
@@ -29,11 +29,12 @@ func compareLoads(r *run) {
 			results[i] = append(results[i], s.timeLoad(c))
 		}
 	}
-	fmt.Printf("%-12s %12s %12s %12s %10s %8s\n", "", "hottest tier", "whole pool", "server CPU", "read", "back")
+	fmt.Printf("%-12s %12s %12s %12s %12s %10s %8s\n", "", "hottest tier", "whole pool", "finished", "server CPU", "read", "back")
 	for i, c := range contenders {
-		fmt.Printf("%-12s %10.3f s %10.3f s %10.3f s %6d MiB %7.2f%%\n", c.name,
+		fmt.Printf("%-12s %10.3f s %10.3f s %10.3f s %10.3f s %6d MiB %7.2f%%\n", c.name,
 			median(results[i], func(l load) float64 { return l.hot }),
 			median(results[i], func(l load) float64 { return l.whole }),
+			median(results[i], func(l load) float64 { return l.done }),
 			median(results[i], func(l load) float64 { return l.cpu }),
 			median(results[i], func(l load) int64 { return l.read })>>20,
 			median(results[i], func(l load) float64 { return l.back })*100)
@@ -65,9 +66,11 @@ func (s *site) timeLoad(c contender) (result load) {
 	measure.Check(err)
 	result.back = 1 - float64(s.snapshot.Without(pool).Counts().Total())/float64(s.snapshot.Counts().Total())
 	last := growth[len(growth)-1]
-	hot := last.touched - s.buffersAfterHottest()*pool.Pool.BlockSize
-	result.hot = growth[slices.IndexFunc(growth, func(g sample) bool { return g.touched >= hot })].at.Seconds()
-	result.whole = last.at.Seconds()
+	allBut := func(buffers int64) float64 {
+		reached := func(g sample) bool { return g.touched >= last.touched-buffers*pool.Pool.BlockSize }
+		return growth[slices.IndexFunc(growth, reached)].at.Seconds()
+	}
+	result.hot, result.whole, result.done = allBut(s.buffersAfterHottest()), allBut(pool.Pool.Buffers/1000), last.at.Seconds()
 	s.Down()
 	result.read, result.cpu = s.BytesRead(), s.CPU().Seconds()
 	return result

@@ -80,10 +80,23 @@ func (c *cli) pgStatus(ctx context.Context, dsn string, top int) (status pgcache
 	if dsn != "" {
 		cfg.Postgres.Enabled, cfg.Postgres.DSN = true, dsn
 	}
-	err = agent.PostgresCommands(cfg).Call(ctx, agent.PostgresStatusCommand, top, &status, nil)
+	status, err = lookAtPool(ctx, cfg, top)
+	if status.Refused && dsn == "" && cfg.Postgres.DSN != "" { // peer authentication keeps postgres out of the agent's role
+		if cfg.Postgres.DSN, err = pgcache.AsCaller(cfg.Postgres.DSN); err != nil {
+			return status, err
+		}
+		if own, err := lookAtPool(ctx, cfg, top); err == nil && own.Error == "" {
+			status = own
+		}
+	}
 	if outsider && status.Snapshot == nil {
 		status.SnapshotError = "only root and the agent's user can see the snapshots"
 	}
+	return status, err
+}
+
+func lookAtPool(ctx context.Context, cfg *config.Config, top int) (status pgcache.Status, err error) {
+	err = agent.PostgresCommands(cfg).Call(ctx, agent.PostgresStatusCommand, top, &status, nil)
 	return status, err
 }
 

@@ -127,6 +127,14 @@ func TestPostgresADatabaseCreatedLaterFailsAPrewarmUntilItIsSetUp(t *testing.T) 
 	s.expect(0, "loaded", "pg", "prewarm")
 }
 
+func TestPostgresStatusAsAnAdministratorWhoCannotLogInAsTheAgent(t *testing.T) {
+	s := newPGSite(t, 100, "")
+	s.pg.SQL("postgres", "ALTER ROLE headroom NOLOGIN")
+	s.expect(1, "user=headroom", "pg", "status")
+	s.env = []string{"PGUSER=postgres"}
+	s.expect(0, "PAGE CACHE", "pg", "status")
+}
+
 func TestPostgresStatusOfAServerThatIsDown(t *testing.T) {
 	s := newPGSite(t, 100, "")
 	s.expect(0, "recorded", "pg", "snapshot")
