@@ -110,7 +110,7 @@ func watchOpens(path string, span time.Duration) (times []time.Duration) {
 // pipelines returns what each client sends, over and over: small requests in
 // bulk, and then the slowest commands on the full cache that those leave.
 func pipelines() []string {
-	const keys, fields = 400_000, 20_000
+	const keys, fields = 300_000, 20_000
 	each := func(count int, request func(key string) string) string {
 		var all strings.Builder
 		for i := range count {
@@ -119,7 +119,7 @@ func pipelines() []string {
 		return all.String()
 	}
 	encode := resptest.Encode
-	sets := each(keys, func(key string) string { return encode("SET", key, "a small value", "EX", "10") })
+	sets := each(keys, func(key string) string { return encode("SET", key, strings.Repeat("v", 100), "EX", "60") })
 	gets := each(keys, func(key string) string { return encode("GET", key) })
 	hash := each(fields, func(key string) string { return encode("HSET", "hash", key, "value") }) + encode("HGETALL", "hash")
 	large := encode("SET", "large", strings.Repeat("v", measure.MiB)) + encode("GET", "large")
