@@ -23,8 +23,8 @@ const (
 
 // usage is what one program, or a set of them, uses.
 type usage struct {
-	resident, private float64
-	cpuPerMinute      time.Duration
+	resident, highest, private float64
+	cpuPerMinute               time.Duration
 }
 
 func main() {
@@ -45,34 +45,35 @@ func main() {
 	for ticks := time.Tick(scrapeInterval); time.Since(began) < *span; <-ticks {
 		for _, p := range s.programs {
 			p.scrape()
+			p.highest = max(p.highest, p.Resident())
 		}
 	}
 	elapsed := time.Since(began)
 	used := map[*program]usage{}
 	for _, p := range s.programs {
-		used[p] = usage{p.Resident(), p.Private(), time.Duration(float64(p.CPU()-p.cpuAtStart) / elapsed.Minutes())}
+		used[p] = usage{p.Resident(), max(p.highest, p.Resident()), p.Private(), time.Duration(float64(p.CPU()-p.cpuAtStart) / elapsed.Minutes())}
 	}
 	s.confirm()
 
-	measure.Table(fmt.Sprintf("After %s", span), "program", "resident, MiB", "private, MiB", "CPU, ms a minute")
+	measure.Table(fmt.Sprintf("After %s", span), "program", "resident, MiB", "at its highest", "private, MiB", "CPU, ms a minute")
 	var sum usage
 	for _, p := range stack {
 		u := used[p]
 		u.print(p.name)
-		sum = usage{sum.resident + u.resident, sum.private + u.private, sum.cpuPerMinute + u.cpuPerMinute}
+		sum = usage{sum.resident + u.resident, sum.highest + u.highest, sum.private + u.private, sum.cpuPerMinute + u.cpuPerMinute}
 	}
 	sum.print("those three together")
 	ours := used[full]
 	ours.print(full.name)
-	measure.Row("as a share of the three", fmt.Sprintf("%.2f", ours.resident/sum.resident),
+	measure.Row("as a share of the three", fmt.Sprintf("%.2f", ours.resident/sum.resident), fmt.Sprintf("%.2f", ours.highest/sum.highest),
 		fmt.Sprintf("%.2f", ours.private/sum.private), fmt.Sprintf("%.2f", ours.cpuPerMinute.Seconds()/sum.cpuPerMinute.Seconds()))
 	used[idle].print(idle.name)
 	used[monit].print(monit.name)
 }
 
 func (u usage) print(name string) {
-	measure.Row(name, fmt.Sprintf("%.1f", u.resident/measure.MiB), fmt.Sprintf("%.1f", u.private/measure.MiB),
-		fmt.Sprintf("%.1f", u.cpuPerMinute.Seconds()*1000))
+	measure.Row(name, fmt.Sprintf("%.1f", u.resident/measure.MiB), fmt.Sprintf("%.1f", u.highest/measure.MiB),
+		fmt.Sprintf("%.1f", u.private/measure.MiB), fmt.Sprintf("%.1f", u.cpuPerMinute.Seconds()*1000))
 }
 
 // scrape asks as Prometheus does: compressed if offered, on a connection that is kept.

@@ -25,12 +25,15 @@ type program struct {
 	// metrics is the address to scrape, if it has one.
 	metrics    string
 	cpuAtStart time.Duration
+	highest    float64 // of the resident sizes at each round of scrapes
 }
 
 func (s *site) start(name, metrics string, env []string, args ...string) *program {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// As after a boot. A file that was just written is cached in large pieces, which the kernel maps whole.
+	measure.Check(measure.Uncache(cmd.Path))
 	measure.Check(cmd.Start())
 	s.Cleanup(func() {
 		_ = cmd.Process.Kill()

@@ -2,8 +2,10 @@
 package measure
 
 import (
+	"errors"
 	"fmt"
 	"log"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -70,6 +72,16 @@ func (p Process) Peak(work func()) (resident, private float64) {
 		work()
 	}()
 	return resident, private
+}
+
+// Uncache drops a file from the page cache, but for the pages that are mapped.
+func Uncache(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
 }
 
 // Median returns the middle value.
