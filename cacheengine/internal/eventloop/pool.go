@@ -7,9 +7,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Released mappings are kept for reuse, within the budget, until the next sweep.
-// Faulting in fresh pages would otherwise be most of the cost of a large value.
-const maxSpares = 16
+// Released mappings are kept for reuse until the next sweep, but never take the
+// pool much past what was in use at once. Faulting in fresh pages would otherwise
+// be most of the cost of a large value.
+const (
+	maxSpares  = 16
+	spareSlack = 128 << 10
+)
 
 var pageSize = os.Getpagesize()
 
@@ -24,6 +28,7 @@ type pool struct {
 
 	spares     [][]byte
 	spareBytes int
+	busiest    int // the most mapped since the spares were dropped
 }
 
 // unused is what buffers may still take between them.
@@ -51,6 +56,7 @@ func (p *pool) resize(old []byte, size, most int) []byte {
 	if mem == nil {
 		mem = p.takeSpare(size, 0, 2*size)
 	}
+	p.busiest = max(p.busiest, p.mapped+size-len(old))
 	p.trim(size - len(old))
 	var err error
 	switch {
@@ -94,12 +100,15 @@ func (p *pool) removeSpare(i int) []byte {
 
 // trim unmaps spares until they and n more bytes fit in the budget.
 func (p *pool) trim(n int) {
-	for len(p.spares) > 0 && p.spareBytes+n > p.unused() {
+	for len(p.spares) > 0 && p.spareBytes+n > min(p.unused(), p.busiest+spareSlack-p.mapped) {
 		unmap(p.removeSpare(0))
 	}
 }
 
-func (p *pool) dropSpares() { p.trim(poolSize) }
+func (p *pool) dropSpares() {
+	p.trim(Memory)
+	p.busiest = p.mapped
+}
 
 func (p *pool) release(mem []byte) {
 	if len(p.spares) == maxSpares {
