@@ -206,6 +206,9 @@ func (m *model) applyEvictions() {
 
 func (m *model) put(db int, key string) {
 	rec := store.Record{Value: m.value(), Deadline: m.deadline()}
+	if old := m.get(db, key); old != nil && m.rng.IntN(4) == 0 {
+		rec.Value = m.noise[m.rng.IntN(1000):][:min(len(old.value), len(m.noise)/2)]
+	}
 	if m.rng.IntN(10) == 0 {
 		rec.Meta = m.bytes([]int{16, store.MaxMetaSize}[m.rng.IntN(2)])
 	}

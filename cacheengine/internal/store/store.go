@@ -154,6 +154,9 @@ func (s *Store) Put(space Space, key []byte, rec *Record) (Entry, bool) {
 			s.fill(old, t, key, rec, &l, use)
 			return Entry{s, old}, true
 		}
+		if l.chained && s.refill(Entry{s, old}, t, key, rec, use) {
+			return Entry{s, old}, true
+		}
 		s.remove(old)
 	} else if t.state == evictable {
 		use = s.ranker.advance(s.live)
@@ -180,6 +183,24 @@ func (s *Store) fill(r slab.Ref, t *table, key []byte, rec *Record, l *layout, u
 	s.trackDeadline(r, slot.header())
 }
 
+// refill overwrites a chained record that is laid out as the new one can be, and
+// reports whether it was. That saves moving other pieces into the places of its own.
+func (s *Store) refill(e Entry, t *table, key []byte, rec *Record, use stamp) bool {
+	slot := e.record()
+	first := slot.firstPiece()
+	if first == 0 || slot.gap() != 0 || e.Len() != len(rec.Value) || len(slot.meta()) != len(rec.Meta) {
+		return false
+	}
+	s.disown(e.ref)
+	slot.setStamp(use)
+	rest := slot.write(t.id, key, rec, true)
+	s.link(e.ref, first)
+	c := e.cursor(len(slot.room()))
+	c.write(rest)
+	s.trackDeadline(e.ref, slot.header())
+	return true
+}
+
 // Delete removes an entry.
 func (s *Store) Delete(e Entry) { s.remove(e.ref) }
 
@@ -200,14 +221,16 @@ func (s *Store) remove(r slab.Ref) {
 
 // discard undoes fill, leaving the slot allocated and indexed.
 func (s *Store) discard(r slab.Ref) {
-	rec := s.unsized(r)
-	h := rec.header()
-	s.untrackDeadline(h)
-	if h.extended() {
-		if rec.kind() != 0 {
-			s.hooks.Dropping(Entry{s, r})
-		}
+	if s.disown(r); s.unsized(r).header().extended() {
 		s.freeChain(r)
+	}
+}
+
+// disown tells those who keep track of a record that it is going.
+func (s *Store) disown(r slab.Ref) {
+	rec := s.unsized(r)
+	if s.untrackDeadline(rec.header()); rec.kind() != 0 {
+		s.hooks.Dropping(Entry{s, r})
 	}
 }
 
