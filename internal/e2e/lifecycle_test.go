@@ -24,6 +24,17 @@ func TestASecondAgentIsRefused(t *testing.T) {
 	s.awaitLog("nobody will be alerted")
 }
 
+func TestASignalThatArrivesTwiceStillStopsCleanly(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	s.start()
+	for range 50 {
+		s.signal(syscall.SIGTERM)
+		time.Sleep(100 * time.Microsecond)
+	}
+	s.stop()
+}
+
 func TestABadReloadKeepsTheOldConfiguration(t *testing.T) {
 	s, r := armed(t, "1s", "")
 	s.configure("[memory]\nmin_avail = \"90%\"")
