@@ -31,6 +31,8 @@ type Disk struct {
 const (
 	// diskWait is how long a look waits for its statfs calls, together.
 	diskWait = 250 * time.Millisecond
+	// slowCall is the least that it waits for the last of them, however late that is made.
+	slowCall = diskWait / 2
 	// relayGap is how long the calls may stand still before more are made at once.
 	relayGap = 5 * time.Millisecond
 	// diskTimeout is when a filesystem that is always slow counts as hung.
@@ -153,7 +155,11 @@ func (r *diskReader) askAll(mounts []*mount) {
 	go work()
 	relay := time.NewTicker(relayGap)
 	defer relay.Stop()
-	for helpers := 1; waiting > 0 && (len(queue) > 0 || time.Since(began) < diskWait); {
+	for helpers, emptied := 1, began; waiting > 0; {
+		backlog := len(queue) > 0
+		if !backlog && time.Since(began) >= diskWait && time.Since(emptied) >= slowCall {
+			return
+		}
 		select {
 		case <-done:
 			waiting--
@@ -165,6 +171,9 @@ func (r *diskReader) askAll(mounts []*mount) {
 				helpers = min(2*helpers, len(mounts))
 			}
 			queued = len(queue)
+		}
+		if backlog {
+			emptied = time.Now()
 		}
 	}
 }
@@ -193,7 +202,7 @@ var (
 // only for a filesystem that was slow the last time too.
 func (w *watchedDisk) figures() (Disk, error) {
 	busy, a := w.busy.Load(), w.answer.Load()
-	if busy && (a == nil || a.took < diskWait/2 || time.Since(w.asked) > diskTimeout) {
+	if busy && (a == nil || a.took < slowCall || time.Since(w.asked) > diskTimeout) {
 		return Disk{}, errHung
 	}
 	return a.disk, a.err
