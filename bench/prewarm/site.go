@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"headroom/bench/internal/measure"
 	"headroom/internal/pgtest"
 	"headroom/pgcache"
@@ -119,15 +117,7 @@ func (s *site) chill() {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if err := file.Sync(); err != nil {
-			return err
-		}
-		return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
+		return measure.Uncache(path)
 	}))
 	survey, err := pgcache.SurveyFiles(context.Background(), []string{s.Data}, 1)
 	if measure.Check(err); survey.Total.Resident > 0 {
