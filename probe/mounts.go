@@ -170,6 +170,7 @@ func (t *tree) readMountinfo() (map[string]mount, error) {
 // writableForInit returns the points that process 1 has mounted for writing. It is
 // outside our sandbox, so it tells a disk that failed from one mounted read-only.
 func (t *tree) writableForInit() map[string]bool {
+	defer func() { _ = recover() }() // gopsutil panics on a line that lacks a field
 	env := common.EnvMap{common.HostProcEnvKey: t.path("proc")}
 	partitions, _ := disk.PartitionsWithContext(context.WithValue(context.Background(), common.EnvKey, env), true)
 	points := map[string]bool{}
