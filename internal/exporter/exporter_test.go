@@ -99,6 +99,19 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
+func TestAPanicFailsOnlyItsScrape(t *testing.T) {
+	s, err := Listen("127.0.0.1:0", func(context.Context, *Page) error { panic("broken") })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	for range 2 {
+		if status, body := ask(s, http.MethodGet, "/metrics"); status != http.StatusServiceUnavailable || !strings.Contains(body, "broken") {
+			t.Errorf("%d %q", status, body)
+		}
+	}
+}
+
 func TestOddRequests(t *testing.T) {
 	s := listen(t, nil)
 	for request, ending := range map[string]string{

@@ -110,7 +110,12 @@ func (s *Server) answer(ctx context.Context, r *http.Request) (status int, body 
 	return http.StatusOK, page
 }
 
-func (s *Server) latest(ctx context.Context) ([]byte, error) {
+func (s *Server) latest(ctx context.Context) (_ []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // a fault in one page must not end the monitor
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Since(s.gathered) >= freshFor {
