@@ -134,7 +134,8 @@ func (k *Keeper) follow(ctx context.Context, pools chan<- Pool) (readings int, e
 		default: // a prewarm is running, and the next reading will try again
 		}
 		// A pool in its first second is empty, and counting it would hold up the prewarm.
-		if now := time.Now(); !now.Before(nextUsage) && reading.Uptime >= time.Second {
+		// A clock that was set back makes the uptime negative.
+		if now := time.Now(); !now.Before(nextUsage) && reading.Uptime.Abs() >= time.Second {
 			if usage, err = s.usage(ctx); err != nil {
 				return readings, err
 			}
