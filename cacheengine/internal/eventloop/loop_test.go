@@ -252,6 +252,23 @@ func TestAStalledHolderIsClosedForAWaiter(t *testing.T) {
 	f.until("only the hog was closed", func(s Stats) bool { return s.Shed == 1 && s.Conns == 1 })
 }
 
+func TestAWholeRequestGoesBeforeNewerUnfinishedOnes(t *testing.T) {
+	f := start(t, "unix", timeouts{stalled: time.Minute, waiting: time.Hour, unread: time.Hour}, 0)
+	f.hog()
+	whole := f.dial()
+	f.send(whole, request([]byte{5}, 2<<20))
+	f.until("it waits", func(Stats) bool { return len(f.loop.waiters) == 1 })
+	f.send(f.dial(), request(make([]byte, 2<<20), 1)[:100])
+	f.until("both wait", func(Stats) bool { return len(f.loop.waiters) == 2 })
+	f.loop.Do(func() {
+		hog := f.loop.largestHolder(func(*Conn) bool { return true })
+		hog.progressAt = hog.progressAt.Add(-time.Minute)
+	})
+	f.until("the hog was closed", func(s Stats) bool { return s.Shed == 1 })
+	_ = whole.SetDeadline(time.Now().Add(20 * time.Second)) // before anybody else counts as stalled
+	f.expect(whole, 2<<20, 5)
+}
+
 func TestWaitingEndsInARefusal(t *testing.T) {
 	f := start(t, "unix", timeouts{stalled: time.Hour, waiting: time.Millisecond, unread: time.Hour}, 0)
 	f.hog()

@@ -87,17 +87,26 @@ func (l *Loop) sweep() {
 	}
 }
 
-// shedStalled makes room for the newest waiter. The older ones have queued
-// behind clients that do not read, and are the likelier to be such clients.
+// shedStalled makes room for the newest waiter whose request is whole, then for
+// the newest of all. The older ones have queued behind clients that do not read,
+// and are the likelier to be such clients. An unfinished request may never end.
 func (l *Loop) shedStalled(now time.Time) {
-	if len(l.waiters) == 0 {
-		return
+	for _, c := range slices.Backward(l.waiters) {
+		if c.expect == 0 {
+			l.makeRoom(c, now)
+			break
+		}
 	}
-	newest := l.waiters[len(l.waiters)-1]
+	if len(l.waiters) > 0 {
+		l.makeRoom(l.waiters[len(l.waiters)-1], now)
+	}
+}
+
+func (l *Loop) makeRoom(waiter *Conn, now time.Time) {
 	stalled := func(c *Conn) bool {
 		return c.waitingSince.IsZero() && now.Sub(c.progressAt) >= l.timeouts.stalled
 	}
-	for !newest.satisfiable() {
+	for !waiter.satisfiable() {
 		c := l.largestHolder(stalled)
 		if c == nil {
 			return
@@ -105,7 +114,7 @@ func (l *Loop) shedStalled(now time.Time) {
 		c.shed()
 		l.reap()
 	}
-	l.serve(newest)
+	l.serve(waiter)
 }
 
 // largestHolder returns the eligible connection that holds the most, if any does.
