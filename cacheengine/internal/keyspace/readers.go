@@ -48,8 +48,8 @@ func (ks *Keyspace) readAlongside(dst []byte, db int, key string) (value []byte,
 	r, tx := &ks.readers, &ks.tx
 	ks.enter()
 	defer r.inside.Add(-1)
-	if tx.sampler != nil || r.uses.Load() > tx.store.UsesBeforeTick() {
-		return dst, false, false
+	if int64(r.hits.Load()+r.misses.Load()) >= tx.rest || r.uses.Load() > tx.store.UsesBeforeTick() {
+		return dst, false, false // the estimator wants this read, or the eviction clock is due
 	}
 	e, ok := tx.store.Glance(store.Space(db), []byte(key))
 	if !ok {
@@ -96,8 +96,8 @@ func (r *readers) bar(tx *Tx) {
 		}
 	}
 	if r.hits.Load()|r.misses.Load() != 0 {
-		tx.hits += r.hits.Swap(0)
-		tx.misses += r.misses.Swap(0)
+		hits, misses := r.hits.Swap(0), r.misses.Swap(0)
+		tx.hits, tx.misses, tx.rest = tx.hits+hits, tx.misses+misses, tx.rest-int64(hits+misses)
 		tx.store.CountUses(r.uses.Swap(0))
 	}
 }
